@@ -1,0 +1,65 @@
+"""Every test gets a home folder and a project of its own, and shares one built runtime."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from tests.support.paths import CACHE
+from workbench.project.folders import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ.setdefault("MCP_WORKBENCH_RUNTIME_DIR", str(CACHE / "runtime"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    for name, place in [
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_CACHE_HOME", ".cache"),
+        ("XDG_DATA_HOME", ".local/share"),
+        ("XDG_STATE_HOME", ".local/state"),
+    ]:
+        monkeypatch.setenv(name, str(folder / place))
+    for name in ("CODEX_HOME", "CLAUDE_CONFIG_DIR", "MCP_WORKBENCH_TOKEN", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    sockets = tempfile.mkdtemp(prefix="wb")  # Short, since a socket's path is limited.
+    monkeypatch.setenv("XDG_RUNTIME_DIR", sockets)
+    yield folder
+    shutil.rmtree(sockets, ignore_errors=True)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    root = tmp_path / "project"
+    (root / ".git").mkdir(parents=True)
+    monkeypatch.chdir(root)
+    return Project(root.resolve())
+
+
+@pytest.fixture
+def cli(project):
+    """Runs `mcp-workbench` as a process in the project, and checks its exit status."""
+
+    def run(*words, status=0, stdin="", env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "workbench", *map(str, words)],
+            cwd=project.root,
+            input=stdin,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run

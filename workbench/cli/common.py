@@ -1,0 +1,62 @@
+"""The options that every command takes after its own name."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from workbench.project.options import Options
+
+Command = Callable[..., Any]
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_COMMON = (
+    click.option(
+        "--project",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="The project's folder.",
+    ),
+    click.option("--config", "configs", type=_FILE, multiple=True, help="Use only these servers."),
+    click.option("--settings", type=_FILE, help="Use this settings file."),
+    click.option("--demo", is_flag=True, help="Use the demo servers."),
+    click.option("--agent", metavar="NAME", help="Apply an agent's policy, privacy and budget."),
+)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Skip the question.")
+
+
+def common_options(command: Command) -> Command:
+    """Give a command the common options, gathered in its parameter `options`."""
+
+    @functools.wraps(command)
+    def gather(
+        *positional: Any,
+        project: Path | None,
+        configs: tuple[Path, ...],
+        settings: Path | None,
+        demo: bool,
+        agent: str | None,
+        **own: Any,
+    ) -> Any:
+        if agent is not None and not agent.strip():
+            raise click.UsageError("--agent needs a name.")
+        # Options given to a group count too: `mcp-workbench --demo tools`.
+        context = click.get_current_context()
+        outer = context.find_object(Options) or Options()
+        context.obj = Options(
+            project=project or outer.project,
+            configs=outer.configs + configs,
+            settings=settings or outer.settings,
+            demo=demo or outer.demo,
+            agent=agent or outer.agent,
+        )
+        return command(*positional, options=context.obj, **own)
+
+    decorated: Command = gather
+    for option in reversed(_COMMON):
+        decorated = option(decorated)
+    return decorated

@@ -1,0 +1,59 @@
+"""What commands print: data on stdout, notices on stderr, and outside text only ever as text."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+import click
+
+from workbench.errors import WorkbenchError
+from workbench.text import visible, well_formed
+
+
+def write(text: str, stream: TextIO | None = None) -> None:
+    """Write text as it is to a pipe, and with control characters spelled out to a terminal."""
+    stream = stream or sys.stdout
+    stream.write(visible(text) if stream.isatty() else well_formed(text))
+    stream.flush()
+
+
+def say(text: str = "") -> None:
+    write(text + "\n")
+
+
+def notice(text: str) -> None:
+    write(visible(text) + "\n", sys.stderr)
+
+
+def say_json(document: Any) -> None:
+    print(json.dumps(document, indent=2), flush=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, one line a row; whole numbers go to the right."""
+    from rich.cells import cell_len
+
+    data = list(rows)
+    numeric = [any(type(row[at]) is int for row in data) for at in range(len(header))]
+    lines = [list(header), *([_cell(it) for it in row] for row in data)]
+    widths = [max(cell_len(line[at]) for line in lines) for at in range(len(header))]
+    for line in lines:
+        gaps = [" " * (width - cell_len(it)) for it, width in zip(line, widths, strict=True)]
+        cells = zip(line, gaps, numeric, strict=True)
+        say("  ".join(gap + it if right else it + gap for it, gap, right in cells).rstrip())
+
+
+def _cell(value: object) -> str:
+    if type(value) is int:
+        return f"{value:,}"
+    return "" if value is None else visible(" ".join(str(value).split()))
+
+
+def confirm(question: str, *, yes: bool) -> bool:
+    """Ask on stderr, unless `--yes` has answered."""
+    try:
+        return yes or click.confirm(question, err=True)
+    except click.Abort:
+        notice("")
+        raise WorkbenchError("No answer came. Pass --yes to go ahead without asking.") from None

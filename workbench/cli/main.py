@@ -1,0 +1,101 @@
+"""The `mcp-workbench` command: finds the subcommand, and turns errors into exit statuses."""
+
+import importlib
+import io
+import os
+import sys
+
+import click
+
+from workbench import __version__
+from workbench.cli.common import common_options
+from workbench.cli.console import notice
+from workbench.errors import WorkbenchError
+from workbench.project.options import Options
+
+# Each is the object `command` of a module, imported only when it runs, which keeps start-up short.
+COMMANDS = (
+    "app",
+    "audit",
+    "call",
+    "check",
+    "debug",
+    "doctor",
+    "install",
+    "packages",
+    "repl",
+    "run",
+    "runs",
+    "serve",
+    "servers",
+    "skills",
+    "stubs",
+    "tokens",
+    "tools",
+    "trust",
+    "uninstall",
+    "workspace",
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"workbench.cli.{cmd_name}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        word = args[0]
+        if word not in COMMANDS and not ctx.resilient_parsing:
+            if not (os.path.isfile(word) or "." in word or "/" in word):
+                from workbench.text import did_you_mean
+
+                ctx.fail(f'No command or file is named "{word}".{did_you_mean(word, COMMANDS)}')
+            args = ["app", *args]
+        return super().resolve_command(ctx, args)
+
+
+@click.group(
+    cls=Commands,
+    invoke_without_command=True,
+    subcommand_metavar="[FILE | COMMAND]",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@common_options
+def cli(options: Options) -> None:
+    """Browse MCP tools, script them in a sandbox, and keep what works as skills.
+
+    With no command, opens the app, with FILE in the editor.
+    """
+    if click.get_current_context().invoked_subcommand is None:
+        from workbench.cli.app import open_app
+
+        open_app(options, None)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = cli.main(prog_name="mcp-workbench", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "mcp-workbench"
+        notice(f"error: {error.format_message()}\nSee `{command} --help`.")
+        status = 2
+    except (click.ClickException, WorkbenchError) as error:
+        notice(f"error: {error}")
+        status = 2
+    except click.Abort:
+        status = 130
+    sys.exit(status if isinstance(status, int) else 0)

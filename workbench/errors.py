@@ -1,0 +1,37 @@
+"""The one family of errors. Each message names the cause and the next step."""
+
+from enum import StrEnum
+
+
+class WorkbenchError(Exception):
+    """Something that the user can mend. The command line says it in a line and exits with 2."""
+
+
+class ConfigError(WorkbenchError):
+    """A config or settings file cannot be used."""
+
+
+class NotFoundError(WorkbenchError):
+    """No run, skill, server or tool has that name."""
+
+
+class StorageError(WorkbenchError):
+    """Stored state cannot be read or written."""
+
+
+class Fault(StrEnum):
+    """What went wrong with a call; scripts read it as `ToolError.kind`."""
+
+    TOOL = "tool"  # The tool reported an error of its own.
+    INVALID = "invalid"  # No such tool, or arguments that do not fit.
+    DENIED = "denied"
+    UNAVAILABLE = "unavailable"  # Never sent.
+    UNKNOWN = "unknown"  # Sent, and no answer came.
+
+
+class CallError(WorkbenchError):
+    """A call that gave no result."""
+
+    def __init__(self, kind: Fault, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind

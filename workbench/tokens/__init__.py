@@ -1,0 +1,1 @@
+"""Counting tokens, and keeping text within a budget of them."""
