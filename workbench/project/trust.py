@@ -1,0 +1,60 @@
+"""What the user has approved in one project, kept outside it so that no commit can grant it."""
+
+import json
+from pathlib import Path
+
+from workbench.errors import StorageError
+from workbench.files import write_atomically
+from workbench.project.editing import locked
+from workbench.project.folders import Project, user_data
+from workbench.project.watching import Watched
+
+VERSION = 1
+Approvals = dict[str, dict[str, str]]
+
+
+class Trust:
+    """Approvals by kind and name. Each holds a digest, or for a file the content itself."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.path: Path = user_data() / f"trust-{project.key}.json"
+        self._approvals = Watched([self.path], self._read)
+
+    def approved(self, kind: str, name: str) -> str | None:
+        return self._approvals.get().get(kind, {}).get(name)
+
+    def approve(self, kind: str, name: str, digest: str) -> None:
+        self._change(kind, name, digest)
+
+    def revoke(self, kind: str, name: str) -> None:
+        self._change(kind, name, None)
+
+    def _change(self, kind: str, name: str, digest: str | None) -> None:
+        with locked(f"trust-{self._project.key}"):
+            approvals = self._read()
+            of_kind = approvals.setdefault(kind, {})
+            if digest is None:
+                of_kind.pop(name, None)
+            else:
+                of_kind[name] = digest
+            stored = {"version": VERSION, "root": str(self._project.root), "approvals": approvals}
+            write_atomically(self.path, json.dumps(stored, indent=2), private=True)
+
+    def _read(self) -> Approvals:
+        try:
+            stored = json.loads(self.path.read_bytes())
+            if stored["version"] > VERSION:
+                raise StorageError(f"{self.path} is from a newer mcp-workbench. Upgrade this one.")
+            return {
+                kind: {name: str(digest) for name, digest in names.items()}
+                for kind, names in stored["approvals"].items()
+            }
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            raise StorageError(f"Cannot read {self.path}: {error.strerror}.") from None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise StorageError(
+                f"{self.path} is damaged. Delete it, then run `mcp-workbench trust`."
+            ) from None

@@ -1,0 +1,48 @@
+"""A value read from files, and read again only when one of them changes."""
+
+import os
+import stat
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int] | None
+
+# File times advance in ticks, so a file this fresh may change again and keep its stamp.
+_TICK_NS = 20_000_000
+
+
+class Watched(Generic[T]):
+    """`get()` costs one stat for each file, and gives the same object while its value is equal."""
+
+    def __init__(self, paths: Sequence[Path], read: Callable[[], T]) -> None:
+        self._paths = [os.fspath(it) for it in paths]
+        self._read = read
+        self._lock = threading.Lock()
+        self._stamps: list[Stamp] | None = None
+        self._value: T | None = None
+
+    def get(self) -> T:
+        with self._lock:
+            stamps = [_stamp(it) for it in self._paths]
+            if self._value is None or stamps != self._stamps:
+                now = time.time_ns()
+                value = self._read()
+                fresh = any(it and abs(now - it[0]) < _TICK_NS for it in stamps)
+                self._stamps = None if fresh else stamps
+                if self._value is None or value != self._value:
+                    self._value = value
+            return self._value
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    if not stat.S_ISREG(found.st_mode):
+        return (0, 0, 0)
+    return (found.st_ctime_ns, found.st_size, found.st_ino)

@@ -1,0 +1,61 @@
+"""Turning a config's entry into a server that can be started, or one that says why it cannot."""
+
+import os
+import re
+from pathlib import Path
+
+from workbench.servers.config import ServerConfig, Transport
+from workbench.servers.credentials import secrets_of
+from workbench.servers.dialects import map_texts
+from workbench.servers.own_gateway import is_gateway
+from workbench.servers.variables import Variables
+from workbench.text import Json
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+def untrusted(name: str, entry: Json, source: str) -> ServerConfig:
+    """A server that can be listed and nothing more: no variable or file is read for it."""
+    transport = Transport(entry.get("type", "stdio"))
+    return ServerConfig(name, transport, source, disabled="disabled" in entry, trusted=False)
+
+
+def resolve(name: str, written: Json, source: str, root: Path) -> ServerConfig | None:
+    """The server with its variables expanded; None where it turns out to be the gateway."""
+    variables = Variables(root)
+    entry = map_texts(written, variables.expand)
+    if is_gateway(name, written) or is_gateway(name, entry):
+        return None
+    if "envFile" in entry:
+        entry["env"] = variables.env_file(entry["envFile"]) | entry.get("env", {})
+    transport = Transport(entry.get("type", "stdio"))
+    problems = [written["problem"]] if "problem" in written else variables.problems
+    problem = " It ".join(dict.fromkeys(problems)) or _unusable(name, entry)
+    return ServerConfig(
+        name=name,
+        transport=transport,
+        source=source,
+        command=os.path.expanduser(entry.get("command", "")),
+        args=tuple(entry.get("args", ())),
+        env=entry.get("env", {}),
+        cwd=variables.path(entry.get("cwd", "")) if transport is Transport.STDIO else None,
+        url=entry.get("url", ""),
+        headers={key: it.strip() for key, it in entry.get("headers", {}).items()},
+        oauth=entry.get("oauth", {}),
+        secrets=secrets_of(entry, variables.used),
+        disabled="disabled" in entry,
+        problem=f'{source}: "{name}" {problem}' if problem else None,
+    )
+
+
+def _unusable(name: str, entry: Json) -> str | None:
+    if not name.strip():
+        return "needs a name."
+    if entry["type"] == "stdio":
+        return None if entry.get("command", "").strip() else 'has an empty "command".'
+    if not re.match(r"https?://[^/\s]", entry.get("url", ""), re.IGNORECASE):
+        return 'needs a "url" that starts with http:// or https://.'
+    for header, value in entry.get("headers", {}).items():
+        if not (_HEADER_NAME.fullmatch(header) and re.fullmatch(r"[\t -~]*", value.strip())):
+            return f"has a character that HTTP forbids in the header {header!r}."
+    return None

@@ -1,0 +1,48 @@
+"""The user's own servers: an owner-only list that every project reads."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workbench.errors import ConfigError
+from workbench.files import write_atomically
+from workbench.project.editing import locked
+from workbench.project.folders import user_config
+from workbench.project.in_force import read_config
+from workbench.servers.dialects import parse_document
+from workbench.text import Json
+
+VERSION = 1
+
+
+def user_list_path() -> Path:
+    return user_config() / "servers.json"
+
+
+def read_user_list() -> Json:
+    path = user_list_path()
+    text = read_config(path, limit_mb=16) if path.exists() else ""
+    document = {"version": VERSION} | parse_document(text, path, str(path))
+    if type(document["version"]) is not int or document["version"] > VERSION:
+        raise ConfigError(f"{path} is from a newer mcp-workbench. Upgrade this one.")
+    return document
+
+
+def table_for(document: Json, root: Path | None) -> Json:
+    """The servers of one project, or with None those of all; changing it changes the document."""
+    table = document
+    for key in ("mcpServers",) if root is None else ("projects", str(root), "mcpServers"):
+        table = table.setdefault(key, {})
+        if not isinstance(table, dict):
+            raise ConfigError(f'{user_list_path()}: "{key}" must be an object.')
+    return table
+
+
+@contextmanager
+def editing_user_list() -> Iterator[Json]:
+    with locked("servers"):
+        document = read_user_list()
+        yield document
+        text = json.dumps(document, indent=2) + "\n"
+        write_atomically(user_list_path().resolve(), text, private=True)
