@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
+from workbench.catalog.schemas import Fields, as_dict, parameters_of
 from workbench.text import Json, compact
 
 
@@ -48,7 +50,21 @@ class Tool:
 
     @property
     def input_schema(self) -> Json:
-        return self.listed.get("inputSchema") or {}
+        return as_dict(self.listed.get("inputSchema"))
+
+    @cached_property
+    def fields(self) -> Fields:
+        """The parameters, as the schema spells them."""
+        return parameters_of(self.input_schema)
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether the schema invites parameters that it does not name."""
+        schema = self.input_schema
+        if self.fields.closed:
+            return False
+        invited = "additionalProperties" in schema or "patternProperties" in schema
+        return invited or not (self.parameters or "properties" in schema)
 
     @property
     def output_schema(self) -> Json | None:
@@ -65,7 +81,7 @@ class Tool:
         return mark if isinstance(mark, bool) else None
 
     def _mark(self, name: str) -> object:
-        return (self.listed.get("annotations") or {}).get(name)
+        return as_dict(self.listed.get("annotations")).get(name)
 
 
 @dataclass(frozen=True)
