@@ -1,0 +1,199 @@
+"""Finds all the personal data in a JSON value, by field, by form and by memory, and replaces it."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any
+
+from workbench.errors import ConfigError
+from workbench.privacy.fields import ID, Fields, kind_in_field, words_of
+from workbench.privacy.known import Known, is_distinctive
+from workbench.privacy.patterns import PLAIN_EMAILS, find_patterns, names_an_id
+from workbench.privacy.placeholders import CARD, EMAIL, IP, KINDS, PHONE, PLACEHOLDER, SSN, kind_of
+from workbench.privacy.printed import PrintedFields
+from workbench.privacy.records import survey
+from workbench.privacy.spans import Span, disjoint, fold, splice
+from workbench.privacy.values import Leaf, leaves, rewrite
+from workbench.project.settings import PrivacySettings
+
+Found = tuple[str, Leaf]  # A kind and a value.
+Place = tuple[str, Leaf]  # A leaf and the key that it stands under.
+
+_ID_LIKE_DATA = re.compile(r"[0-9][0-9. -]{6,22}")
+_MOST_IDS = 200_000
+
+
+class Finder:
+    """Remembers what it finds in `known`, and lists the additions in `news`."""
+
+    def __init__(self, settings: PrivacySettings) -> None:
+        self.known = Known()
+        self.news: list[Found] = []
+        self.lookalikes: set[str] = set()  # Text in the form of a placeholder.
+        self._fields = Fields(settings.fields)
+        self._patterns = [(kind_of(it), _compile(it, settings)) for it in settings.patterns]
+        self.kinds = {*KINDS, *self._fields.custom_kinds, *(kind for kind, _ in self._patterns)}
+        self._seen: set[Leaf] = set()
+        self._ids: set[Leaf] = set()  # So that an id printed without its key is still no card.
+
+    @cached_property
+    def _printed(self) -> PrintedFields:
+        return PrintedFields(self._fields)
+
+    def recall(self, values: Iterable[Found]) -> None:
+        """Take in values that were found elsewhere."""
+        fresh = [it for it in values if it[1] not in self._seen]
+        self._seen.update(value for _, value in fresh)
+        self.known.add(fresh)
+
+    def learn(self, value: Any) -> None:
+        """Remember what the value's fields reveal."""
+        surveyed = survey(value, self._fields)
+        for _, mark, cells in surveyed.columns:
+            if mark[0] == ID:
+                self._note_ids(cells)
+            elif mark[0] != EMAIL or not _are_plain_emails(cells):
+                fresh = [it for it in dict.fromkeys(cells) if it not in self._seen]
+                self._note((kind, it) for it in fresh if (kind := kind_in_field(mark, it)))
+        for text in surveyed.texts:
+            self._note((it.kind, it.value) for it in self._printed.find(text, fold(text)))
+            self._placeholders(text)
+
+    def locate(self, value: Any) -> dict[Place, list[Span]]:
+        """The spans to hide in each leaf that has any. A number's span covers all of it."""
+        whole: dict[Place, str] = {}
+        for key, mark, cells in survey(value, self._fields).columns:
+            if mark[0] == ID:
+                self._note_ids(cells)
+                continue
+            for cell in dict.fromkeys(cells):
+                if kind := kind_in_field(mark, cell):
+                    whole[key, cell] = kind
+        self._note((kind, cell) for (_, cell), kind in whole.items())
+
+        # All the leaves are searched as one text, since each search has a cost of its own.
+        places = list(dict.fromkeys(leaves(value)))
+        texts = [_as_text(leaf) for _, leaf in places]
+        leads = ["\0id " if _is_id_key(key) else "\0" for key, _ in places]
+        pieces = [piece for pair in zip(leads, texts, strict=True) for piece in pair]
+        starts = list(accumulate(map(len, pieces)))[::2]
+        inside = defaultdict(list)
+        for start, end, kind, meant in self.spans("".join(pieces)):
+            index = bisect_right(starts, start) - 1
+            if index >= 0 and end - starts[index] <= len(texts[index]):
+                inside[index].append(Span(start - starts[index], end - starts[index], kind, meant))
+
+        located = {}
+        for index, place in enumerate(places):
+            spans, leaf, length = inside.get(index), place[1], len(texts[index])
+            kind = whole.get(place)
+            if spans and not kind and (type(leaf) is not str or spans[0][:2] == (0, length)):
+                kind = spans[0].kind
+            if kind:
+                located[place] = [Span(0, length, kind, leaf)]
+            elif spans:
+                located[place] = spans
+        return located
+
+    def spans(self, text: str) -> list[Span]:
+        """The personal data in a text, in order, outside any placeholders."""
+        folded = fold(text)
+        found = [*self._printed.find(text, folded), *self._custom(text)]
+        found += (it for it in find_patterns(text, folded) if not self._is_id(it))
+        kept = self._placeholders(text)
+        self._note(it[2:] for it in _outside(found, kept))
+        return _outside([*found, *self.known.find(text, folded)], kept)
+
+    def _note_ids(self, cells: Sequence[Any]) -> None:
+        if any(_ID_LIKE_DATA.fullmatch(str(it)) for it in (*cells[:3], *cells[-3:])):
+            if len(self._ids) > _MOST_IDS:
+                self._ids.clear()
+            self._ids.update(cells)
+
+    def _is_id(self, span: Span) -> bool:
+        if span.kind not in (CARD, IP, PHONE, SSN):
+            return False
+        text = str(span.value)
+        return text in self._ids or (text.isdigit() and int(text) in self._ids)
+
+    def _custom(self, text: str) -> Iterable[Span]:
+        for kind, pattern in self._patterns:
+            offset = 0
+            for leaf in text.split("\0"):  # So that ^ and $ mean the ends of a string.
+                for found in pattern.finditer(leaf):
+                    if found[0]:
+                        yield Span(offset + found.start(), offset + found.end(), kind, found[0])
+                offset += len(leaf) + 1
+
+    def _placeholders(self, text: str) -> list[tuple[int, int]]:
+        found = [it for it in PLACEHOLDER.finditer(text) if it[1] in self.kinds]
+        self.lookalikes.update(it[0] for it in found)
+        return [it.span() for it in found]
+
+    def _note(self, found: Iterable[Found]) -> None:
+        fresh = [
+            (kind, value)
+            for kind, value in dict.fromkeys(found)
+            if value not in self._seen
+            and not (kind == EMAIL and _are_plain_emails([value]))
+            and is_distinctive(value)
+        ]
+        self.recall(fresh)
+        self.news += fresh
+
+
+def replace(value: Any, located: dict[Place, list[Span]], new: Callable[[Span], Leaf]) -> Any:
+    """A copy of the value with `new(span)` in place of each located span."""
+
+    def change(key: str, leaf: Leaf) -> Leaf:
+        spans = located.get((key, leaf))
+        if not spans:
+            return leaf
+        if not isinstance(leaf, str):
+            return new(spans[0])
+        return splice(leaf, spans, [str(new(it)) for it in spans])
+
+    return rewrite(value, change)
+
+
+def _outside(spans: list[Span], kept: list[tuple[int, int]]) -> list[Span]:
+    if kept:
+        ends = [end for _, end in kept]
+        spans = [
+            it
+            for it in spans
+            if (index := bisect_right(ends, it.start)) == len(kept) or kept[index][0] >= it.end
+        ]
+    return disjoint(spans)
+
+
+def _as_text(leaf: Leaf) -> str:
+    """Of a fraction nothing is searched: its digits can equal a known number only by chance."""
+    if isinstance(leaf, float):
+        return str(int(leaf)) if leaf.is_integer() and abs(leaf) < 1e20 else ""
+    return str(leaf)
+
+
+@lru_cache(maxsize=4096)
+def _is_id_key(key: str) -> bool:
+    return names_an_id(list(words_of(key)))
+
+
+def _are_plain_emails(cells: Sequence[Any]) -> bool:
+    """Whether their form alone gives them away, so that they need not be remembered."""
+    try:
+        return bool(PLAIN_EMAILS.fullmatch("\n".join(cells) + "\n"))
+    except TypeError:
+        return False
+
+
+def _compile(label: str, settings: PrivacySettings) -> re.Pattern[str]:
+    try:
+        return re.compile(settings.patterns[label])
+    except re.error as error:
+        raise ConfigError(
+            f'[privacy.patterns] "{label}" is not a regular expression: {error}. Correct it.'
+        ) from None

@@ -1,0 +1,114 @@
+"""Finds values that were seen before, in any letter case and through the usual escapes."""
+
+import html
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from workbench.privacy.fields import LONGEST_VALUE
+from workbench.privacy.patterns import digits_of
+from workbench.privacy.placeholders import CARD, IBAN, NAME, PHONE, SSN
+from workbench.privacy.spans import Needles, Span, fold
+from workbench.privacy.values import Leaf
+
+_PLAIN = re.compile(r"[A-Za-z0-9 .,()+@#_-]*")
+_ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|\\u[0-9a-f]{4}|\\x[0-9a-f]{2}|%[0-9a-f]{2})\Z")
+# Names that are also words of prose or code. In lower case they are taken for the word.
+_EVERYDAY = frozenset(
+    """will may mark bill page price long young white black brown green gray grey rose grace hope
+    art max min sum day case field key read rich frank pat sue don rob ray dawn joy love best
+    little short small strong west north south east king park hill wood stone bell cook hall lane
+    low new news post power rule can the and not for test user admin name first last root
+    guest support sales info team system default main data value total status id email""".split()  # noqa: SIM905
+)
+
+
+def is_distinctive(value: Leaf) -> bool:
+    """Whether a value can be told from chance when it turns up away from its field."""
+    text = str(value).strip()
+    return len(text) >= (2 if any(map(str.isalpha, text)) else 5)
+
+
+class Known:
+    def __init__(self) -> None:
+        # By folded spelling: the kind, the value, and whether the spelling is an escaped one.
+        self._spellings: dict[str, tuple[str, Leaf, bool]] = {}
+        self._waiting: list[str] = []
+        self._tiers: list[Needles] = []
+
+    def add(self, values: Iterable[tuple[str, Leaf]]) -> None:
+        for kind, value in values:
+            for spelling, escaped in _spellings(kind, str(value).strip()):
+                needle = fold(spelling[: LONGEST_VALUE * 8])
+                if needle not in self._spellings:
+                    self._spellings[needle] = (kind, value, escaped)
+                    self._waiting.append(needle)
+
+    def find(self, text: str, folded: str) -> Iterator[Span]:
+        self._index()
+        for tier in self._tiers:
+            for needle, start, end in tier.find(folded):
+                kind, value, escaped = self._spellings[needle]
+                written = text[start:end]
+                if not _stands_alone(folded, start, end):
+                    continue
+                if kind == NAME and written.islower() and (end - start < 3 or needle in _EVERYDAY):
+                    continue
+                yield Span(start, end, kind, value if escaped or written == str(value) else written)
+
+    def _index(self) -> None:
+        """An automaton cannot grow, so new values get a small one, merged with others in time."""
+        if self._waiting:
+            needles, self._waiting = self._waiting, []
+            while self._tiers and len(self._tiers[-1].needles) <= 4 * len(needles):
+                needles += self._tiers.pop().needles
+            self._tiers.append(Needles(needles))
+
+
+def _spellings(kind: str, text: str) -> Iterator[tuple[str, bool]]:
+    yield text, False
+    if kind in (PHONE, CARD, SSN) and len(digits := digits_of(text.removesuffix(".0"))) >= 7:
+        yield digits, False
+    if kind == IBAN:
+        yield text.replace(" ", ""), False
+    if _PLAIN.fullmatch(text):
+        if " " in text and kind != PHONE:
+            yield text.replace(" ", "%20").replace(",", "%2C"), True
+            yield text.replace(" ", "+").replace(",", "%2C"), True
+        return
+    yield text.upper(), False  # Not always of the same length: ß becomes SS.
+    yield text.casefold(), False
+    data = text.encode(errors="replace")
+    for cased in (text, text.upper(), text.lower()):
+        as_json = json.dumps(cased)[1:-1]
+        yield from (
+            (it, True) for it in (as_json, as_json.replace("\\", "\\\\"), ascii(cased)[1:-1])
+        )
+    for escaped in (
+        json.dumps(text, ensure_ascii=False)[1:-1],
+        repr(text)[1:-1],
+        repr(text + '"')[1:-2],
+        repr(data)[2:-1],
+        text.replace('"', '""'),
+        html.escape(text),
+        quote(data),
+        quote_plus(data),
+    ):
+        yield escaped, True
+
+
+def _stands_alone(folded: str, start: int, end: int) -> bool:
+    """False for the Ann in Annual, and for digits within a longer number."""
+    if _runs_on(folded[end - 1], folded[end : end + 1]):
+        return False
+    if _runs_on(folded[start], folded[start - 1 : start] if start else ""):
+        return bool(_ESCAPE_BEFORE.search(folded, max(0, start - 6), start))
+    return True
+
+
+def _runs_on(edge: str, neighbour: str) -> bool:
+    if edge.isdigit():
+        return neighbour.isdigit()
+    # From Thai upward, scripts put no spaces between words, or join particles to names.
+    return edge.isalpha() and neighbour.isalpha() and max(edge, neighbour) < "\u0e00"

@@ -1,0 +1,82 @@
+"""Stretches of text that hold something to hide: finding them, choosing among them, replacing."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick, Implementation
+
+from workbench.privacy.values import Leaf
+from workbench.text import well_formed
+
+_WINDOW = 1 << 18
+_ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    value: Leaf  # What the stretch stands for: its text with any escapes undone.
+
+
+class Needles:
+    """Finds every occurrence of any of many strings in one pass."""
+
+    def __init__(self, needles: Sequence[str]) -> None:
+        self.needles = needles
+        self._longest = max(map(len, needles))
+        self._automaton = AhoCorasick(
+            needles, store_patterns=False, implementation=Implementation.ContiguousNFA
+        )
+
+    def find(self, text: str) -> Iterator[tuple[str, int, int]]:
+        # By windows, so that the matches in a huge text are never all in memory.
+        for offset in range(0, len(text), _WINDOW):
+            window = text[offset : offset + _WINDOW + self._longest]
+            for which, start, end in self._automaton.find_matches_as_indexes(window, True):
+                if start < _WINDOW:
+                    yield self.needles[which], offset + start, offset + end
+
+
+def fold(text: str) -> str:
+    """Lower case, with every character in its place."""
+    if text.isascii():
+        return text.lower()
+    return well_formed(text).replace("İ", "i").lower().replace("ı", "i").replace("ς", "σ")
+
+
+def unescape(text: str) -> str:
+    """The string that the inside of a JSON or Python literal stands for, however often escaped."""
+    if "\\" not in text:
+        return text
+
+    def character(found: re.Match[str]) -> str:
+        code = found[1] or found[2]
+        return chr(int(code, 16)) if code else _CONTROLS.get(found[3], found[3])
+
+    # Through UTF-16, to join the halves of a surrogate pair.
+    halves = _ESCAPE.sub(character, text + " ")[:-1].encode("utf-16", "surrogatepass")
+    return halves.decode("utf-16", "surrogatepass")
+
+
+def disjoint(spans: Iterable[Span]) -> list[Span]:
+    """In order; of overlapping spans the first to start, then the longest, then the first given."""
+    chosen = []
+    end = 0
+    for span in sorted(spans, key=lambda it: (it.start, -it.end)):
+        if span.start >= end:
+            chosen.append(span)
+            end = span.end
+    return chosen
+
+
+def splice(text: str, spans: Iterable[Span], replacements: Iterable[str]) -> str:
+    pieces: list[str] = []
+    end = 0
+    for span, replacement in zip(spans, replacements, strict=True):
+        pieces += text[end : span.start], replacement
+        end = span.end
+    pieces.append(text[end:])
+    return "".join(pieces)

@@ -1,0 +1,47 @@
+"""Visits and rewrites the strings, numbers and keys of a JSON value, however deeply it nests."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Leaf = str | int | float
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Leaf]]:
+    """Each string, number and key in reading order, with the key that it stands under, or ""."""
+    stack: list[tuple[str, Any]] = [("", value)]
+    while stack:
+        key, item = stack.pop()
+        if isinstance(item, dict):
+            for name, inner in reversed(item.items()):
+                stack += (str(name), inner), ("", name)
+        elif isinstance(item, list | tuple):
+            stack += [(key, inner) for inner in reversed(item)]
+        elif isinstance(item, Leaf) and not isinstance(item, bool):
+            yield key, item
+
+
+def rewrite(value: Any, change: Callable[[str, Any], Any]) -> Any:
+    """A copy with `change(key, leaf)` in place of each of the value's `leaves`."""
+    unfilled: list[tuple[str, Any, Any]] = []
+
+    def copy(key: str, item: Any) -> Any:
+        if isinstance(item, Leaf):
+            return item if isinstance(item, bool) else change(key, item)
+        if not isinstance(item, dict | list | tuple):
+            return item
+        empty: Any = {} if isinstance(item, dict) else []
+        unfilled.append((key, item, empty))
+        return empty
+
+    result = copy("", value)
+    while unfilled:
+        key, source, target = unfilled.pop()
+        if isinstance(source, dict):
+            for name, inner in source.items():
+                new_name = str(change("", name)) if isinstance(name, str) else name
+                while new_name in target:  # Two keys became one, and neither may be lost.
+                    new_name = f"{new_name}_"
+                target[new_name] = copy(str(name), inner)
+        else:
+            target += [copy(key, inner) for inner in source]
+    return result

@@ -1,0 +1,154 @@
+"""Shortens text and JSON values to a number of tokens, reading no more of them than could fit."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from workbench.text import compact, plural, well_formed
+from workbench.tokens.counting import count
+
+_LONGEST_TOKEN = 128  # Characters: a run of spaces.
+_SHOWN_PER_TOKEN = 12  # Characters. Only filler packs tighter, and more of that helps nobody.
+_BRACKETED = re.compile(r"\[\w{1,50}\]")  # Such as the placeholder [EMAIL_1]; never cut.
+
+
+def fits(text: str, tokens: int) -> bool:
+    if len(text) <= tokens and text.isascii():
+        return True
+    return len(text) <= tokens * _LONGEST_TOKEN and count(text) <= tokens
+
+
+def shorten_text(text: str, tokens: int) -> str:
+    """The text if it fits; else its head and tail, around a marker that counts the rest."""
+    if fits(text, tokens):
+        return well_formed(text)
+
+    def keeping(characters: int) -> str:
+        head, tail = _ends(text, characters)
+        marker = f"[… {plural(len(text) - len(head) - len(tail), 'character')} left out …]"
+        return well_formed("\n".join(filter(None, [head.removesuffix("\n"), marker, tail])))
+
+    return _largest(keeping, min(len(text) - 1, tokens * _SHOWN_PER_TOKEN), tokens)
+
+
+def shorten_value(value: Any, tokens: int) -> str:
+    """Compact JSON if it fits; else JSON of the same structure that counts what it leaves out."""
+    if _may_fit(value, tokens * _LONGEST_TOKEN) and fits(whole := compact(value), tokens):
+        return whole
+
+    def at_level(level: int) -> str | None:
+        try:
+            return compact(_Outline.at(level, tokens * _SHOWN_PER_TOKEN + 100).of(value))
+        except _TooLongError:
+            return None
+
+    return _largest(at_level, tokens + len(_TIGHT), tokens)
+
+
+def _largest(render: Callable[[int], str | None], most: int, tokens: int) -> str:
+    """The fullest rendering that a bisection finds to fit. Whatever it returns was counted."""
+    best = "…" if tokens > 0 else ""
+    low, high = 0, most
+    while low <= high and (high - low) * 100 >= low:  # To within a hundredth.
+        size = (low + high) // 2
+        text = render(size)
+        if text is not None and fits(text, tokens):
+            best, low = text, size + 1
+        else:
+            high = size - 1
+    return best
+
+
+def _ends(text: str, characters: int) -> tuple[str, str]:
+    """That many characters at most, two thirds from the start, in whole lines where possible."""
+    head = characters * 2 // 3
+    tail = len(text) - (characters - head)
+    head = text.rfind("\n", head * 3 // 4, head) + 1 or head
+    tail = text.find("\n", tail, tail + (len(text) - tail) // 4) + 1 or tail
+    return text[: _around(text, head)[0]], text[_around(text, tail)[1] :]
+
+
+def _around(text: str, cut: int) -> tuple[int, int]:
+    """The nearest places before and after a cut that are outside a placeholder."""
+    for found in _BRACKETED.finditer(text, max(0, cut - 52), cut + 52):
+        if found.start() < cut < found.end():
+            return found.span()
+    return cut, cut
+
+
+def _may_fit(value: Any, characters: int) -> bool:
+    """False if its JSON is certainly too long, or nests too deeply to be written."""
+    level = [value]
+    for _ in range(200):
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, str):
+                characters -= len(item)
+            elif isinstance(item, dict | list | tuple):
+                # An item costs at least an eighth of a token, as in `[[],[],[]]`.
+                characters -= len(item) * _LONGEST_TOKEN // 8
+                if characters >= 0:
+                    inner += [*item, *item.values()] if isinstance(item, dict) else item
+            if characters < 0:
+                return False
+        if not inner:
+            return True
+        level = inner
+    return False
+
+
+class _TooLongError(Exception):
+    pass
+
+
+# Depth, items, keys and characters for the smallest budgets.
+_TIGHT = [(0, 0, 0, 0), (1, 1, 2, 8), (1, 1, 6, 16), (2, 1, 6, 16), (2, 1, 16, 24), (3, 1, 24, 40)]
+
+
+@dataclass
+class _Outline:
+    """How much to show of each list, object and string, and the room left for all of them."""
+
+    depth: int
+    items: int
+    keys: int
+    characters: int
+    room: int
+
+    @classmethod
+    def at(cls, level: int, room: int) -> "_Outline":
+        if level < len(_TIGHT):
+            return cls(*_TIGHT[level], room)
+        items = level - len(_TIGHT) + 1
+        return cls(min(4 + items, 50), items, 30 + items, 60 + _SHOWN_PER_TOKEN * items, room)
+
+    def of(self, value: Any, depth: int = 0) -> Any:
+        self.room -= 4
+        if self.room < 0:
+            raise _TooLongError
+        if isinstance(value, str):
+            return self._string(value, self.characters)
+        if isinstance(value, dict):
+            shown = islice(value.items(), self.keys if depth < self.depth else 0)
+            entries = {
+                self._string(str(key), max(self.characters, 40)): self.of(item, depth + 1)
+                for key, item in shown
+            }
+            return entries | {"…": it for it in _rest(len(value), len(entries), "key")}
+        if isinstance(value, list | tuple):
+            items = [self.of(it, depth + 1) for it in value[: self.items * (depth < self.depth)]]
+            return items + [f"… {it}" for it in _rest(len(value), len(items), "item")]
+        return value
+
+    def _string(self, text: str, characters: int) -> str:
+        if len(text) > characters + 30:  # The marker has a length too.
+            head, tail = _ends(text, characters)
+            text = f"{head}[… {len(text) - len(head) - len(tail):,} characters …]{tail}"
+        self.room -= len(text)
+        return text
+
+
+def _rest(total: int, shown: int, noun: str) -> list[str]:
+    return [plural(total - shown, f"more {noun}" if shown else noun)] if total > shown else []
