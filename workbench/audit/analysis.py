@@ -1,0 +1,185 @@
+"""Turns a stream of events into a report, in one pass and in bounded memory."""
+
+import re
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from workbench.audit.chains import ChainCounter, Trail
+from workbench.audit.copies import RecentResults
+from workbench.audit.events import CallEvent, Event, Progress, Skipped
+from workbench.audit.report import Copy, Definition, Report, ToolUse, Totals
+from workbench.catalog.tool import Tool, definition_text
+from workbench.errors import WorkbenchError
+from workbench.text import compact, plural
+from workbench.tokens.counting import count, count_each
+
+_MAX_SESSIONS = 64
+_MAX_HELD_TOKENS = 4_000_000  # Of the results that are kept for sessions other than the newest.
+
+
+class AuditCancelled(WorkbenchError):
+    """The audit was stopped before it had read everything."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which calls count. Times are seconds since the epoch."""
+
+    since: float | None = None
+    until: float | None = None
+    split: float | None = None  # Compare the calls before this time with those from it on.
+
+
+def audit(
+    events: Iterable[Event],
+    *,
+    scope: Scope | None = None,
+    tools: Iterable[Tool] = (),
+    price: float | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    cancel: threading.Event | None = None,
+) -> Report:
+    """Analyse calls. It blocks, and can run in any thread.
+
+    `tools` are those on offer, among which to find the unused; `price` is for a million tokens.
+    """
+    scope = scope or Scope()
+    definitions = _definitions(list(tools))
+    before, after, gaps = _Analysis(), _Analysis(), _Gaps()
+    for event in events:
+        if cancel and cancel.is_set():
+            raise AuditCancelled("The audit was cancelled.")
+        if isinstance(event, Progress):
+            if progress:
+                progress(event)
+        elif isinstance(event, Skipped):
+            gaps.skipped += event.lines
+            gaps.first = gaps.first or event
+        elif scope == Scope():
+            after.add(event)
+        elif event.time is None:
+            gaps.undated += 1
+        elif _within(event.time, scope):
+            (before if scope.split is not None and event.time < scope.split else after).add(event)
+    report = after.report(definitions, price)
+    return replace(
+        report,
+        skipped=gaps.skipped,
+        notes=(*gaps.notes(), *report.notes),
+        before=None if scope.split is None else before.report(definitions, price),
+    )
+
+
+def _within(time: float, scope: Scope) -> bool:
+    early = scope.since is not None and time < scope.since
+    return not early and (scope.until is None or time < scope.until)
+
+
+def _definitions(tools: list[Tool]) -> list[Definition]:
+    sizes = count_each(definition_text(tool.listed) for tool in tools)
+    definitions = [Definition(tool.id, size) for tool, size in zip(tools, sizes, strict=True)]
+    return sorted(definitions, key=lambda it: (-it.tokens, it.tool))
+
+
+def as_logged(tool_id: str) -> str:
+    """A tool's id as agents spell it: model APIs allow only these characters in a name."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", tool_id)
+
+
+@dataclass
+class _Gaps:
+    skipped: int = 0
+    first: Skipped | None = None
+    undated: int = 0
+
+    def notes(self) -> Iterator[str]:
+        if self.first:
+            yield (
+                f"Skipped {plural(self.skipped, 'line')} that could not be read; "
+                f"the first is line {self.first.line} of {self.first.file}."
+            )
+        if self.undated:
+            yield f"Left out {plural(self.undated, 'call')} with no timestamp."
+
+
+@dataclass
+class _Session:
+    trail: Trail = field(default_factory=Trail)
+    results: RecentResults = field(default_factory=RecentResults)
+    turn: str | None = None
+    held: int = 0
+
+
+class _Analysis:
+    def __init__(self) -> None:
+        self._tools: dict[str, ToolUse] = {}
+        self._copies: Counter[tuple[str, str, str]] = Counter()
+        self._copied_tokens: Counter[tuple[str, str, str]] = Counter()
+        self._chains = ChainCounter()
+        self._sessions: OrderedDict[str, _Session] = OrderedDict()
+        self._held = self._round_trips = self._reported = 0
+
+    def add(self, call: CallEvent) -> None:
+        session = self._sessions[call.session] = self._sessions.pop(call.session, _Session())
+        self._round_trips += call.turn is None or call.turn != session.turn
+        session.turn = call.turn
+        self._reported += call.reported
+        self._tally(call)
+        for source, argument, tokens in session.results.copied_into(call):
+            self._copies[source, call.tool, argument] += 1
+            self._copied_tokens[source, call.tool, argument] += tokens
+        session.results.add(call)
+        self._chains.add(session.trail, call)
+        self._forget_old_sessions(session)
+
+    def _tally(self, call: CallEvent) -> None:
+        # A log's own total is taken to cover the arguments too.
+        written = count(compact(call.arguments)) if call.arguments and not call.reported else 0
+        use = self._tools.get(call.tool) or ToolUse(call.tool, 0, 0, 0, 0)
+        self._tools[call.tool] = ToolUse(
+            call.tool,
+            use.calls + 1,
+            use.tokens + call.tokens,
+            use.argument_tokens + written,
+            max(use.largest, call.tokens),
+        )
+
+    def _forget_old_sessions(self, newest: _Session) -> None:
+        self._held -= newest.held
+        newest.held = newest.trail.tokens + newest.results.tokens
+        while len(self._sessions) > _MAX_SESSIONS or self._held > _MAX_HELD_TOKENS:
+            self._held -= self._sessions.popitem(last=False)[1].held
+        self._held += newest.held
+
+    def report(self, definitions: list[Definition], price: float | None) -> Report:
+        tools = sorted(self._tools.values(), key=lambda it: (-it.tokens, -it.calls, it.tool))
+        results = sum(it.tokens for it in tools)
+        arguments = sum(it.argument_tokens for it in tools)
+        used = {as_logged(tool) for tool in self._tools}
+        return Report(
+            totals=Totals(
+                calls=sum(it.calls for it in tools),
+                round_trips=self._round_trips,
+                result_tokens=results,
+                argument_tokens=arguments,
+                tokens=results + arguments,
+                cost=None if price is None else round((results + arguments) * price / 1e6, 6),
+            ),
+            tools=tuple(tools),
+            unused=tuple(it for it in definitions if as_logged(it.tool) not in used),
+            copies=tuple(
+                Copy(*key, self._copies[key], tokens)
+                for key, tokens in self._copied_tokens.most_common()
+            ),
+            chains=self._chains.chains(),
+            skipped=0,
+            notes=tuple(self._notes()),
+        )
+
+    def _notes(self) -> Iterator[str]:
+        if self._reported:
+            yield f"The tokens of {plural(self._reported, 'call')} are the log's own figures."
+        if self._chains.pruned:
+            yield "There were too many different chains to keep, so their counts may be low."

@@ -1,0 +1,117 @@
+"""Writes a chain of calls as a script to start from."""
+
+import builtins
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from workbench.audit.analysis import as_logged
+from workbench.audit.report import Chain, Link, Route, Step
+from workbench.catalog.names import python_name, python_names, unused
+from workbench.catalog.tool import Tool
+from workbench.text import plural
+
+_TOO_LONG = "...  # Too long to show: fill it in."
+_BOUND = ("args", "call_tool", "search_tools", "describe_tool", "list_resources", "read_resource")
+
+
+def draft_script(
+    chain: Chain, tools: Iterable[Tool] = (), mask: Callable[[Any], Any] = lambda value: value
+) -> str:
+    """The chain's calls, with results passed on in variables and other values as constants.
+
+    `tools` gives the exact Python names of those that are configured. `mask` sees each value.
+    """
+    draft = _Draft({as_logged(tool.id): tool for tool in tools}, chain, mask)
+    for step in chain.example:
+        draft.add(step)
+    parts = [
+        f"# Draft of a chain seen {plural(chain.count, 'time')}; read it before you run it"
+        f"\nfrom servers import {', '.join(sorted(draft.modules))}",
+        "\n".join(draft.constants),
+        "\n".join([*draft.lines, draft.results[-1][0]]),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+class _Draft:
+    def __init__(self, tools: dict[str, Tool], chain: Chain, mask: Callable[[Any], Any]) -> None:
+        self._tools = tools
+        self._mask = mask
+        self.modules = {self._names(step)[0] for step in chain.example}
+        self._taken = {*self.modules, *dir(builtins), *_BOUND, "fetch", "item"}
+        self._constant_names: dict[tuple[str, str], str] = {}
+        self.constants: list[str] = []
+        self.lines: list[str] = []
+        self.results: list[tuple[str, Route]] = []  # A variable, and the way to its first result.
+
+    def add(self, step: Step) -> None:
+        module, function, keywords = self._names(step)
+        links = {name: it for name, it in step.links.items() if it.steps_back <= len(self.results)}
+        sources = {name: self._source(link) for name, link in links.items()}
+        items = _list_in(sources.values()) if step.repeated else None
+        arguments = ", ".join(
+            f"{keywords[name]}="
+            + (
+                _expression(sources[name], items)
+                if name in sources
+                else self._constant(name, value)
+            )
+            for name, value in step.arguments.items()
+        )
+        call = f"await {module}.{function}({arguments})"
+        variable = self._fresh(function)
+        if items:
+            loop = f"for item in {_expression(items)}:"
+            self.lines += [f"{variable} = []", loop, f"    {variable}.append({call})"]
+        else:
+            if step.repeated:
+                self.lines.append("# This was called several times in a row: loop here.")
+            self.lines.append(f"{variable} = {call}")
+        self.results.append((variable, (0,) if items else ()))
+
+    def _names(self, step: Step) -> tuple[str, str, dict[str, str]]:
+        keywords = python_names(step.arguments)
+        if tool := self._tools.get(as_logged(step.tool)):
+            keywords |= {spelled: python for python, spelled in tool.parameters.items()}
+            return tool.module, tool.function, keywords
+        server, _, name = step.tool.partition("__")
+        return python_name(server), python_name(name), keywords
+
+    def _source(self, link: Link) -> Route:
+        variable, route = self.results[-link.steps_back]
+        return (variable, *route, *link.route)
+
+    def _constant(self, argument: str, value: Any) -> str:
+        literal = _TOO_LONG if value is ... else _literal(self._mask(value))
+        if value is ... or (argument, literal) not in self._constant_names:
+            name = self._fresh(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", argument).upper())
+            self._constant_names[argument, literal] = name
+            self.constants.append(f"{name} = {literal}")
+        return self._constant_names[argument, literal]
+
+    def _fresh(self, wanted: str) -> str:
+        return unused(python_name(wanted), self._taken)
+
+
+def _list_in(sources: Iterable[Route]) -> Route | None:
+    """The way to the first list out of which an argument was taken."""
+    lists = (it[:at] for it in sources for at, key in enumerate(it) if isinstance(key, int))
+    return next(lists, None)
+
+
+def _expression(source: Route, items: Route | None = None) -> str:
+    if items and source[: len(items)] == items and len(source) > len(items):
+        source = ("item", *source[len(items) + 1 :])
+    return str(source[0]) + "".join(f"[{_literal(key)}]" for key in source[1:])
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    text = repr(value)
+    if isinstance(value, str):
+        return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
+    return f'float("{text}")' if text in ("nan", "inf", "-inf") else text

@@ -1,0 +1,79 @@
+"""What an audit reads: a stream of calls, whichever log they come from."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from workbench.text import Json, compact
+
+
+@dataclass(frozen=True)
+class CallEvent:
+    session: str  # A conversation or a run. Chains and copies are looked for within one.
+    tool: str  # The id.
+    arguments: Json
+    result: Any  # Text or a JSON value; None if the log lacks it.
+    tokens: int  # Of the result.
+    time: float | None = None  # Seconds since the epoch.
+    turn: str | None = None  # Calls that a model asked for at once share it.
+    reported: bool = False  # `tokens` is the log's own figure, in an encoding that it doesn't name.
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Lines that could not be read."""
+
+    file: str
+    line: int
+    lines: int = 1
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int | None  # In bytes for logs. The journal counts calls, and gives no total.
+
+
+Event = CallEvent | Skipped | Progress
+
+
+def decoded(value: Any) -> Any:
+    """The object or array that a text spells, as a script would get it; else the value itself."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def result_text(result: Any) -> str:
+    """The text that a model reads of a result: a string, content blocks, or any JSON value."""
+    if isinstance(result, dict) and _are_blocks(result.get("content")):
+        result = result["content"] or result.get("structuredContent")
+    if _are_blocks(result):
+        # Images and sound are priced by their size, not as their base64, so they are left out.
+        texts = (block.get("resource", block) for block in result)
+        return "\n".join(str(it["text"]) for it in texts if isinstance(it, dict) and "text" in it)
+    if result is None:
+        return ""
+    return result if isinstance(result, str) else compact(result)
+
+
+def _are_blocks(value: Any) -> bool:
+    kinds = ("text", "image", "audio", "resource", "resource_link", "document", "tool_reference")
+    return isinstance(value, list) and all(
+        isinstance(it, dict) and it.get("type") in kinds for it in value
+    )
+
+
+def moment(stamp: Any) -> float | None:
+    """A log's timestamp: ISO 8601, local unless it has a zone, or seconds or ms since the epoch."""
+    try:
+        if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdigit():
+            return datetime.fromisoformat(stamp).timestamp()
+        seconds = float(stamp)
+    except (TypeError, ValueError, OverflowError, OSError):
+        return None
+    return seconds / 1000 if seconds > 1e11 else seconds
