@@ -1,0 +1,88 @@
+"""Each server's last known tool list, cached with the user so that browsing starts nothing."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workbench.catalog.tool import definition_text
+from workbench.errors import StorageError
+from workbench.files import private_folder, write_atomically
+from workbench.project.folders import user_cache
+from workbench.servers.config import ServerConfig, Transport
+from workbench.servers.state import Route
+from workbench.text import Json, compact
+from workbench.tokens.counting import count_each
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Listing:
+    tools: tuple[Json, ...]  # Repaired entries in the protocol's form.
+    tokens: int  # What their definitions cost a model that calls them directly.
+    digest: str
+
+
+def make_listing(config: ServerConfig, tools: Sequence[Json], known: Listing | None) -> Listing:
+    """The listing of these tools: `known` itself if nothing changed, which saves counting."""
+    text = compact(tools)
+    if any(compact(secret)[1:-1] in text for secret in config.secrets):
+        tools = _without_secrets(config, tools)
+    digest = hashlib.sha256(compact(tools).encode()).hexdigest()
+    if known and known.digest == digest:
+        return known
+    return Listing(tuple(tools), sum(count_each(map(definition_text, tools))), digest)
+
+
+def _without_secrets(config: ServerConfig, value: Any, key: str = "") -> Any:
+    """Only prose and defaults change: a name or an enum must stay as the server spells it."""
+    if isinstance(value, dict):
+        return {name: _without_secrets(config, it, name) for name, it in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(config, it, key) for it in value]
+    shown = key in ("description", "title", "default", "examples")
+    return config.redact(value) if shown and isinstance(value, str) else value
+
+
+class ListingCache:
+    """One owner-only file for a server, named by a hash of all that decides what it is."""
+
+    def __init__(self, config: ServerConfig) -> None:
+        self._config = config
+        self.listing: Listing | None = None
+        self.route: Route | None = None
+        # A cache that is damaged, or of another version, is as good as none.
+        with suppress(OSError, StorageError, ValueError, LookupError, TypeError):
+            stored = json.loads(self._path().read_bytes())
+            if stored["version"] == VERSION:
+                self.route = Route(stored["route"])
+                it = stored["listing"]
+                self.listing = it and Listing(tuple(it["tools"]), int(it["tokens"]), it["digest"])
+
+    def store(self, listing: Listing | None, route: Route) -> None:
+        if listing is self.listing and route is self.route:
+            return
+        self.listing, self.route = listing, route
+        stored = {"version": VERSION, "route": route, "listing": listing and vars(listing)}
+        with suppress(OSError, StorageError):  # A full disk costs speed, and nothing else.
+            path = self._path()
+            private_folder(path.parent)
+            write_atomically(path, compact(stored), private=True)
+
+    def _path(self) -> Path:
+        it = self._config
+        folder = (it.cwd or os.getcwd()) if it.transport is Transport.STDIO else ""
+        parts = [
+            it.command,
+            it.args,
+            str(folder),
+            it.url,
+            *map(dict, (it.env, it.headers, it.oauth)),
+        ]
+        key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        return user_cache() / "tools" / f"{key[:32]}.json"

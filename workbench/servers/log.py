@@ -1,0 +1,54 @@
+"""The end of what a server said on the side, and of what happened to it."""
+
+import re
+from collections.abc import Callable
+
+from workbench.text import visible
+
+KEPT_BYTES = 128 * 1024
+KEPT_LINES = 1000
+LINE_CHARS = 2000
+_NOTE = "[workbench] "
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_ERROR = re.compile(r"error|exception|fatal", re.IGNORECASE)
+# What Node and npm print after the line that says what went wrong.
+_TRAILER = re.compile(r"Node\.js v\d|npm (error|ERR!) A complete log|npm notice")
+
+
+class ServerLog:
+    """Keeps bytes and makes lines only when read, so that a flood costs one copy."""
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
+        self._tail = bytearray()
+        self._cut = False
+
+    def write(self, data: bytes) -> None:
+        self._tail += data
+        if len(self._tail) > KEPT_BYTES:
+            del self._tail[:-KEPT_BYTES]
+            self._cut = True
+
+    def note(self, text: str) -> None:
+        start = "" if self._tail[-1:] in (b"", b"\n") else "\n"
+        self.write(f"{start}{_NOTE}{text}\n".encode(errors="replace"))
+
+    def lines(self) -> list[str]:
+        text = self._redact(_COLOUR.sub("", self._tail.decode(errors="replace")))
+        if self._cut:
+            # The cut may have gone through a secret, whose rest `redact` would not know.
+            text = text[LINE_CHARS * 4 :]
+        return [visible(line[:LINE_CHARS]) for line in text.splitlines()[-KEPT_LINES:]]
+
+    def last_words(self) -> str:
+        """The line of the server's own, since it last started, that best explains its end."""
+        said: list[str] = []
+        for line in self.lines():
+            if line == f"{_NOTE}starting":
+                said.clear()
+            elif line.strip() and not line.startswith(_NOTE):
+                said.append(line)
+        if said and _TRAILER.match(said[-1]):
+            errors = [it for it in said if _ERROR.search(it) and not _TRAILER.match(it)]
+            said = [it for it in errors if not it[0].isspace()][:1] or said
+        return said[-1].strip()[:300] if said else ""

@@ -1,0 +1,190 @@
+"""All of a project's servers behind one object. Each starts when it is first needed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from workbench.errors import CallError, NotFoundError, WorkbenchError
+from workbench.project.settings import Limits
+from workbench.servers.config import ServerConfig, Transport
+from workbench.servers.listings import Listing
+from workbench.servers.logins import forget_login
+from workbench.servers.questions import Asker
+from workbench.servers.starting import load_sdk
+from workbench.servers.state import ServerState, SessionExpired
+from workbench.servers.supervisor import Supervisor, Surroundings
+from workbench.text import Json, did_you_mean
+
+if TYPE_CHECKING:
+    from workbench.servers.session import Progress, Session
+
+T = TypeVar("T")
+
+
+class ServerPool:
+    """Use it from one event loop. Making one needs none, starts nothing and imports no SDK."""
+
+    def __init__(self, configs: Sequence[ServerConfig], limits: Limits) -> None:
+        self.asker: Asker | None = None  # Without one, a server's questions are declined.
+        self.revision = 0  # Goes up whenever a listing or the set of servers changes.
+        self._limits = limits
+        self._servers: dict[str, Supervisor] = {}
+        self._secrets: list[str] = []
+        self._subscribers: list[Callable[[str], None]] = []
+        self._stopping: set[asyncio.Task[None]] = set()
+        self._around = Surroundings(
+            lambda: self._limits, lambda: self.asker, self.redact, self._changed
+        )
+        self.configure(configs, limits)
+
+    def configure(self, configs: Sequence[ServerConfig], limits: Limits) -> None:
+        """Take these servers from now on. Those that did not change keep their connection."""
+        self._limits = limits
+        secrets = {secret for config in configs for secret in config.secrets if secret}
+        self._secrets = sorted(secrets.union(self._secrets), key=len, reverse=True)
+        before, now = self._servers, {}
+        for config in configs:
+            server = before.get(config.name)
+            if server and replace(server.config, source=config.source) == config:
+                server.config = config
+            else:
+                server = Supervisor(config, self._around)
+            now[config.name] = server
+        self._servers = now
+        for name in before | now:
+            if before.get(name) is not now.get(name):
+                if name in before:
+                    self._wind_down(before[name].retire("Its config has changed. Try again."))
+                self._changed(name, True)
+
+    def names(self) -> list[str]:
+        return list(self._servers)
+
+    def states(self) -> list[ServerState]:
+        return [server.state() for server in self._servers.values()]
+
+    def state(self, name: str) -> ServerState:
+        return self._server(name).state()
+
+    def listing(self, name: str) -> Listing | None:
+        """The last known tools. None for a server never listed, untrusted or disabled."""
+        return self._server(name).listing()
+
+    def log(self, name: str) -> list[str]:
+        return self._server(name).log.lines()
+
+    def subscribe(self, changed: Callable[[str], None]) -> None:
+        """`changed` gets a server's name when its state or listing changes, or it is removed."""
+        self._subscribers.append(changed)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+    async def connect(self, name: str) -> Listing:
+        """The current tools, once the server is ready and any announced change is fetched."""
+        server = self._server(name)
+        with self._errors_of(name):
+            await server.session()
+        return _listing_of(server)
+
+    async def refresh(self, name: str) -> Listing:
+        server = self._server(name)
+        with self._errors_of(name):
+            await server.refresh()
+        return _listing_of(server)
+
+    async def restart(self, name: str) -> None:
+        """Stop it and start it again with no backoff. Raises as `connect` does."""
+        if task := self._server(name).drop():
+            await asyncio.wait([task])
+        await self.connect(name)
+
+    async def call_tool(
+        self, name: str, tool: str, arguments: Json, *, on_progress: "Progress | None" = None
+    ) -> Json:
+        """The protocol's result, `isError` or not. Cancelling this tells the server."""
+        return await self._use(name, lambda it: it.call_tool(tool, arguments, on_progress))
+
+    async def list_resources(self, name: str) -> list[Json]:
+        return await self._use(name, lambda it: it.list_resources())
+
+    async def read_resource(self, name: str, uri: str) -> Json:
+        return await self._use(name, lambda it: it.read_resource(uri))
+
+    async def login(self, name: str, show_url: Callable[[str], None]) -> None:
+        """Sign in with OAuth and connect. `show_url` gets the page to open, and must not block."""
+        server = self._server(name)
+        if server.config.transport is Transport.STDIO:
+            raise WorkbenchError(f'"{name}" is a local program, and has no login.')
+        with self._errors_of(name):
+            try:
+                await server.refresh()  # Its refusal says where to log in, and for which scopes.
+            except CallError:
+                if server.barred():
+                    raise
+            await load_sdk()
+            from workbench.servers.oauth import Credentials
+
+            await Credentials(server.config).log_in(show_url)
+        await self.restart(name)
+
+    def logout(self, name: str) -> None:
+        server = self._server(name)
+        self._wind_down(server.drop())
+        forget_login(server.config)
+
+    async def close(self) -> None:
+        self._subscribers.clear()
+        for server in self._servers.values():
+            self._wind_down(server.retire("The workbench is closing."))
+        if self._stopping:
+            await asyncio.wait(self._stopping)
+        await self._around.turns.close()
+
+    async def _use(self, name: str, request: Callable[["Session"], Awaitable[T]]) -> T:
+        server = self._server(name)
+        with self._errors_of(name):
+            try:
+                result = await request(await server.session())
+            except SessionExpired:  # The only second try: the server has said that it read nothing.
+                result = await request(await server.session())
+        server.worked()
+        return result
+
+    @contextmanager
+    def _errors_of(self, name: str) -> Iterator[None]:
+        """Names the server in an error, and hides secrets."""
+        try:
+            yield
+        except CallError as error:
+            error.args = (self.redact(f"{name}: {error}"),)
+            raise error from None
+
+    def _server(self, name: str) -> Supervisor:
+        if name not in self._servers:
+            raise NotFoundError(f'There is no server "{name}".{did_you_mean(name, self._servers)}')
+        return self._servers[name]
+
+    def _wind_down(self, task: asyncio.Task[None] | None) -> None:
+        if task:
+            self._stopping.add(task)
+            task.add_done_callback(self._stopping.discard)
+
+    def _changed(self, name: str, listing: bool) -> None:
+        self.revision += listing
+        for changed in self._subscribers:
+            try:
+                changed(name)
+            except Exception as error:  # A front's fault must not take a connection down.
+                if server := self._servers.get(name):
+                    server.log.note(f"could not show a change: {error!r}")
+
+
+def _listing_of(server: Supervisor) -> Listing:
+    listing = server.listing()
+    assert listing is not None
+    return listing
