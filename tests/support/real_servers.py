@@ -1,0 +1,93 @@
+"""Real MCP servers at pinned versions, installed on first use and kept between test runs."""
+
+import hashlib
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+
+import pytest
+from filelock import FileLock
+
+from tests.support.paths import CACHE
+
+NPM = {
+    "everything": "@modelcontextprotocol/server-everything@2026.8.31",
+    "filesystem": "@modelcontextprotocol/server-filesystem@2026.8.31",
+    "memory": "@modelcontextprotocol/server-memory@2026.8.31",
+}
+PYPI = {"git": "mcp-server-git==2026.10.19", "time": "mcp-server-time==2026.10.19"}
+NAMES = (*NPM, *PYPI)
+
+
+def real_servers(names, folder):
+    """The `mcpServers` entries of these servers, at work in `folder`. Skips if they can't be had.
+
+    For `git`, the folder is made a repository.
+    """
+    return {name: _entry(name, folder) for name in names}
+
+
+def npm_prefix(*packages):
+    """A folder of its own in which these packages are installed."""
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
+    install = ["npm", "install", "--no-audit", "--no-fund", "--fetch-retries=0", *packages]
+    return _installed(packages, lambda prefix: [[*install, "--prefix", prefix]])
+
+
+def _entry(name, folder):
+    if name in NPM:
+        program = npm_prefix(*NPM.values()) / "node_modules" / ".bin" / f"mcp-server-{name}"
+    else:
+        program = _installed(tuple(PYPI.values()), _venv_steps) / "bin" / f"mcp-server-{name}"
+    if name == "git":
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
+        subprocess.run(["git", "init", "--quiet", folder], check=True)
+    particular = {
+        "everything": {"args": ["stdio"]},
+        "filesystem": {"args": [str(folder)]},
+        "memory": {"env": {"MEMORY_FILE_PATH": str(folder / "memory.jsonl")}},
+        "git": {"args": ["--repository", str(folder)]},
+        "time": {"args": ["--local-timezone", "UTC"]},
+    }
+    return {"command": str(program), "args": [], **particular[name]}
+
+
+def _venv_steps(venv):
+    python = venv / "bin" / "python"
+    if shutil.which("uv"):
+        return [
+            ["uv", "venv", "--python", sys.executable, venv],
+            ["uv", "pip", "install", "--compile-bytecode", "--python", python, *PYPI.values()],
+        ]
+    return [
+        [sys.executable, "-m", "venv", venv],
+        [python, "-m", "pip", "install", "--retries=1", *PYPI.values()],
+    ]
+
+
+def _installed(packages, steps):
+    place = CACHE / "servers" / hashlib.sha256(repr(packages).encode()).hexdigest()[:12]
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(place.with_suffix(".lock"), timeout=280):
+        if not (place / "complete").exists():
+            shutil.rmtree(place, ignore_errors=True)
+            for step in steps(place):
+                _run(step, packages)
+            (place / "complete").touch()
+    return place
+
+
+def _run(step, packages):
+    # Tests have a made-up home, and the installers' registry settings are in the real one.
+    env = {name: it for name, it in os.environ.items() if not name.startswith("XDG_")}
+    env["HOME"] = pwd.getpwuid(os.getuid()).pw_dir
+    for variable, name in [("npm_config_cache", "npm"), ("UV_CACHE_DIR", "uv")]:
+        env.setdefault(variable, str(CACHE / name))
+    try:
+        subprocess.run(step, env=env, capture_output=True, text=True, timeout=240, check=True)
+    except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
+        pytest.skip(f"cannot install {', '.join(packages)}: {str(error.stderr).strip()[-300:]}")
