@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from workbench.errors import StorageError
 from workbench.files import private_folder

@@ -1,0 +1,55 @@
+"""The entry that starts the gateway, whatever the agent's PATH, environment and working folder."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from workbench.agents.known import Agent
+from workbench.project.options import Options
+from workbench.text import Json
+
+_FOLDERS = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+}
+
+
+def gateway_entry(
+    agent: Agent, root: Path | None, options: Options, old: Json, behind: Iterable[Json]
+) -> Json:
+    """The entry as this agent writes it. What the user added to the `old` one is kept."""
+    # Not resolved: a virtual environment's Python is a link, and its target lacks the packages.
+    argv = [os.path.abspath(sys.executable), "-P", "-m", "workbench", "serve"]
+    argv += ["--agent", agent.name, *(["--project", str(root)] if root else [])]
+    argv += [word for it in options.configs for word in ("--config", str(it.absolute()))]
+    argv += ["--settings", str(options.settings.absolute())] if options.settings else []
+    argv += ["--demo"] if options.demo else []
+    if "command" not in old:
+        old = {}
+    # Installing again must not quietly drop a stricter mode or settings file.
+    words = [*(old["command"] if isinstance(old.get("command"), list) else old.get("args") or [])]
+    for word, value in zip(words, [*words[1:], ""], strict=False):
+        flag, equals, inline = str(word).partition("=")
+        if flag in ("--privacy", "--settings", "--config") and flag not in _given(options):
+            argv += [flag, inline if equals else value]
+    # Some agents pass on little of their environment, and trust and servers live in these folders.
+    env = {
+        name: os.environ[name]
+        for name, usual in _FOLDERS.items()
+        if os.environ.get(name) and Path(os.environ[name]) != Path.home() / usual
+    }
+    entry = old | agent.entry(argv, env | (old.get("env") or old.get("environment") or {}))
+    if agent.name == "codex":  # It passes on only the variables that are listed.
+        used = re.findall(r"\$\{(?:env:)?([A-Z_][A-Z0-9_]*)[:}]", json.dumps(list(behind)))
+        if names := sorted({*used, *old.get("env_vars", ())}):
+            entry["env_vars"] = names
+    return entry
+
+
+def _given(options: Options) -> list[str]:
+    given = {"--settings": options.settings, "--config": options.configs}
+    return [flag for flag, value in given.items() if value]

@@ -1,0 +1,220 @@
+"""Putting the gateway into an agent's config and taking it out: first as a plan, then for real."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from workbench.agents.adopting import TOOL_FILTERS, free_name
+from workbench.agents.config_file import ConfigFile
+from workbench.agents.gateway_entry import gateway_entry
+from workbench.agents.jsonc_edits import Keys
+from workbench.agents.known import Agent, as_saved
+from workbench.agents.receipts import Moved, Receipt, back_up, read_receipts, write_receipts
+from workbench.errors import ConfigError, StorageError
+from workbench.files import write_atomically
+from workbench.project.editing import locked
+from workbench.project.folders import Project
+from workbench.project.options import Options
+from workbench.project.trust import Trust
+from workbench.servers.credentials import describe, one_line
+from workbench.servers.dialects import listed, normalised
+from workbench.servers.own_gateway import NAME, is_gateway
+from workbench.servers.sources import KIND, trusted_entries
+from workbench.servers.user_list import editing_user_list, read_user_list, table_for
+from workbench.text import Json, plural
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A change to one file. With no `lines`, there is nothing to do."""
+
+    lines: tuple[str, ...]
+    notes: tuple[str, ...]
+    moved: tuple[Moved, ...]
+    # Agents rewrite the rest of their file as they run, which does not make it another plan.
+    file: ConfigFile = field(compare=False, repr=False)
+
+
+class Installation:
+    """The gateway in one agent's file: the project's, or the user's."""
+
+    def __init__(self, agent: Agent, options: Options, *, user: bool) -> None:
+        self._agent = agent
+        self._options = options
+        self._project = project = Project.find(options.project)
+        self._in_project = bool(agent.project_file) and not user
+        self.path = as_saved(agent.user_file)
+        if self._in_project:
+            self.path = as_saved(project.root / str(agent.project_file))
+            if not self.path.resolve().is_relative_to(project.root):
+                raise ConfigError(f"{self.path} is a link that leaves the project. Remove it.")
+
+    def plan_install(self, *, move: bool) -> Plan:
+        file = ConfigFile.read(self.path)
+        gateways, others = self._entries(file)
+        moved, notes = self._to_move(others) if move else ([], [])
+        if others and not move:
+            notes.append(
+                f"{self._agent.name} still loads {plural(len(others), 'server')} directly. "
+                "Pass --move to put them behind the gateway."
+            )
+        lines = [f"- {it.keys[-1]} moves to your own list: {describe(it.entry)}" for it in moved]
+        for it in moved:
+            file = file.changed(it.keys, None)
+        own = (it for it in gateways if it[:-1] == (self._agent.key,))
+        keys = next(own, (self._agent.key, NAME))
+        written, before = gateways.get(keys, (None, {}))
+        # An agent with no project file has no working folder to find a project from, either.
+        pinned = self._in_project or self._options.project or not self._agent.project_file
+        root = self._project.root if pinned else None
+        old = written if before.get("type") == "stdio" else {}
+        entry = gateway_entry(self._agent, root, self._options, old, self._behind(others))
+        if entry != written:
+            file = file.changed(keys, entry)
+            lines += [f"- {keys[-1]}: {describe(before)}"] if before else []
+            lines.append(f"+ {keys[-1]}: {describe(normalised(entry, {}, self.path))}")
+        return Plan(tuple(map(one_line, lines)), tuple(notes), tuple(moved), file)
+
+    def install(self, plan: Plan) -> Path | None:
+        """Gives the backup. The agent's file changes last, so that a crash loses no server."""
+        file = plan.file
+        with locked("installs"):
+            receipts = read_receipts()
+            backup = self._back_up(file)
+            earlier = receipts.get(str(self.path))
+            if self._entries(ConfigFile.read(self.path))[0]:
+                untouched = earlier and earlier.sha256 == _sha256(file.original)
+                first = earlier.backup if earlier and untouched else None
+            else:
+                untouched, first = not (earlier and earlier.moved), backup and str(backup)
+            again = {it.keys for it in plan.moved}
+            moved = [it for it in (earlier.moved if earlier else ()) if it.keys not in again]
+            sha256 = _sha256(file.encoded()) if untouched else None
+            receipts[str(self.path)] = Receipt(first, sha256, (*moved, *plan.moved))
+            write_receipts(receipts)
+            if plan.moved:
+                with editing_user_list() as own:
+                    for it in plan.moved:
+                        _table(own, it)[it.name] = it.entry
+            write_atomically(self.path.resolve(), file.encoded())
+            self._change_trusted({it.keys[-1]: None for it in plan.moved})
+        return backup
+
+    def plan_uninstall(self) -> Plan:
+        file = ConfigFile.read(self.path)
+        gateways, others = self._entries(file)
+        receipt = read_receipts().get(str(self.path))
+        moved = [it for it in (receipt.moved if receipt else ()) if it.keys not in others]
+        lines = [f"- {keys[-1]}: {describe(entry)}" for keys, (_, entry) in gateways.items()]
+        lines += [f"+ {it.keys[-1]} comes back: {describe(it.entry)}" for it in moved]
+        for keys in gateways:
+            file = file.changed(keys, None)
+        for it in moved:
+            file = file.changed(it.keys, it.written)
+        return Plan(tuple(map(one_line, lines)), (), tuple(moved), file)
+
+    def uninstall(self, plan: Plan) -> Path | None:
+        """Gives the backup. A file that nobody has changed since gets its old bytes back."""
+        with locked("installs"):
+            receipts = read_receipts()
+            receipt = receipts.pop(str(self.path), None)
+            backup = self._back_up(plan.file)
+            content: bytes | None = plan.file.encoded()
+            if receipt and receipt.sha256 and receipt.sha256 == _sha256(plan.file.original):
+                with suppress(OSError):
+                    content = Path(receipt.backup).read_bytes() if receipt.backup else None
+            self._write(content)
+            self._change_trusted({it.keys[-1]: it.trusted for it in plan.moved if it.trusted})
+            shared = {(it.root, it.name) for other in receipts.values() for it in other.moved}
+            if leaving := [
+                it for it in plan.moved if it.added and (it.root, it.name) not in shared
+            ]:
+                with editing_user_list() as own:
+                    for it in leaving:
+                        if _table(own, it).get(it.name) == it.entry:
+                            del _table(own, it)[it.name]
+            write_receipts(receipts)
+        return backup
+
+    def _entries(self, file: ConfigFile) -> tuple[dict[Keys, tuple[Any, Json]], ...]:
+        """The gateways, then the other servers: each as written and as understood."""
+        document = file.document()
+        gateways: dict[Keys, tuple[Any, Json]] = {}
+        others: dict[Keys, tuple[Any, Json]] = {}
+        for keys, written in listed(document, str(self.path)).items():
+            entry = normalised(written, document, self.path)
+            (gateways if is_gateway(keys[-1], entry) else others)[keys] = (written, entry)
+        return gateways, others
+
+    def _behind(self, others: dict[Keys, tuple[Any, Json]]) -> list[Json]:
+        """Entries that the gateway may have to start."""
+        own = read_user_list()
+        tables = (table_for(own, None), table_for(own, self._project.root))
+        return [*tables, *(entry for _, entry in others.values())]
+
+    def _to_move(self, others: dict[Keys, tuple[Any, Json]]) -> tuple[list[Moved], list[str]]:
+        root = self._project.root if self._in_project else None
+        scope = str(root) if root else None
+        table, trusted = table_for(read_user_list(), root), self._trusted()
+        ours = {(it.root, it.name) for r in read_receipts().values() for it in r.moved if it.added}
+        moved, notes = [], []
+        for keys, (written, entry) in others.items():
+            if reason := _why_it_stays(written, entry):
+                notes.append(one_line(f"{keys[-1]} stays where it is: it {reason}"))
+                continue
+            name = free_name(table, keys[-1], entry, self._agent.name)
+            added = name not in table or (scope, name) in ours
+            table[name] = entry
+            moved.append(Moved(keys, written, name, scope, entry, added, trusted.get(keys[-1])))
+        return moved, notes
+
+    def _trusted(self) -> dict[str, Json]:
+        return trusted_entries(Trust(self._project), self._name()) if self._name() else {}
+
+    def _change_trusted(self, changes: dict[str, Json | None]) -> None:
+        """Make the same edit to the file's trusted version, so that no other change is trusted."""
+        if changes and self._name():
+            kept = {name: it for name, it in (self._trusted() | changes).items() if it}
+            Trust(self._project).approve(KIND, self._name(), json.dumps(kept))
+
+    def _name(self) -> str:
+        root = self._project.root
+        return self.path.relative_to(root).as_posix() if self.path.is_relative_to(root) else ""
+
+    def _back_up(self, file: ConfigFile) -> Path | None:
+        return (
+            None if file.original is None else back_up(self._agent.name, self.path, file.original)
+        )
+
+    def _write(self, content: bytes | None) -> None:
+        if content is not None:
+            write_atomically(self.path.resolve(), content)
+            return
+        try:
+            self.path.resolve().unlink()
+        except OSError as error:
+            raise StorageError(f"Cannot remove {self.path}: {error.strerror}.") from None
+        if self._in_project and self.path.parent != self._project.root:
+            with suppress(OSError):
+                self.path.parent.rmdir()
+
+
+def _why_it_stays(written: Any, entry: Json) -> str | None:
+    if "problem" in entry:
+        return str(entry["problem"])
+    if any(written.get(it) for it in TOOL_FILTERS):
+        return "filters its tools. Put those in [policy] deny, then remove the filter."
+    if "${input:" in json.dumps(entry):
+        return "uses an input that only the editor can ask for. Use ${env:NAME} in its place."
+    return None
+
+
+def _table(own: Json, moved: Moved) -> Json:
+    return table_for(own, Path(moved.root) if moved.root else None)
+
+
+def _sha256(content: bytes | None) -> str:
+    return hashlib.sha256(content or b"").hexdigest()

@@ -1,0 +1,87 @@
+"""Setting and removing one member of a JSONC document, leaving every other character alone."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.servers.jsonc import as_plain_json, without_comments
+
+Keys = tuple[str, ...]
+
+_GAP = re.compile(r"[\s,:]*")
+_decode = json.JSONDecoder().raw_decode
+
+
+@dataclass(frozen=True)
+class _Member:
+    key: str
+    start: int
+    value: int
+    end: int
+
+
+def with_member(text: str, keys: Keys, value: Any) -> str:
+    if not without_comments(text).strip():
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    plain = as_plain_json(text)
+    unit = found[1] if (found := re.search(r'^([ \t]+)"', plain, re.MULTILINE)) else "  "
+    opening = plain.index("{")
+    for depth, key in enumerate(keys, 1):
+        members, closing = _members(plain, opening)
+        member = next((it for it in reversed(members) if it.key == key), None)
+        if member is None or depth == len(keys) or plain[member.value] != "{":
+            break
+        opening = member.value
+    for inner in reversed(keys[depth:]):
+        value = {inner: value}
+    written = json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", "\n" + unit * depth)
+    if member:
+        return text[: member.value] + written + text[member.end :]
+    at = len(text[:closing].rstrip())
+    added = f"\n{unit * depth}{json.dumps(key, ensure_ascii=False)}: {written}"
+    gap = text[at:closing] if "\n" in text[at:closing] else "\n" + unit * (depth - 1)
+    last = members[-1].end if members else at
+    comma = "," if members and "," not in without_comments(text)[last:closing] else ""
+    return text[:last] + comma + text[last:at] + added + gap + text[closing:]
+
+
+def without_member(text: str, keys: Keys) -> str:
+    plain, bare = as_plain_json(text), without_comments(text)
+    opening = plain.index("{")
+    for key in keys:
+        members, closing = _members(plain, opening)
+        member = next((it for it in reversed(members) if it.key == key), None)
+        if member is None:
+            return text
+        opening = member.value
+    at = members.index(member)
+    comma = bare.find(",", member.end, members[at + 1].start if members[at + 1 :] else closing)
+    if comma < 0 and at > 0:
+        comma = bare.find(",", members[at - 1].end, member.start)
+    start = len(text[: member.start].rstrip())
+    # The line break must stay where it ends a `//` comment and more follows on this line.
+    if not re.match(r"[ \t,]*\n", text[member.end :]):
+        start = member.start
+    cuts = [(start, member.end), *([(comma, comma + 1)] if comma >= 0 else [])]
+    for begin, end in sorted(cuts, reverse=True):
+        text = text[:begin] + text[end:]
+    return without_member(text, keys)  # A key may be written twice.
+
+
+def _members(plain: str, opening: int) -> tuple[list[_Member], int]:
+    """An object's members, and where it closes."""
+    members = []
+    at = _skip(plain, opening + 1)
+    while plain[at] != "}":
+        key, after_key = _decode(plain, at)
+        value = _skip(plain, after_key)
+        end = _decode(plain, value)[1]
+        members.append(_Member(key, at, value, end))
+        at = _skip(plain, end)
+    return members, at
+
+
+def _skip(plain: str, at: int) -> int:
+    gap = _GAP.match(plain, at)
+    return gap.end() if gap else at

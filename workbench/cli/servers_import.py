@@ -1,0 +1,41 @@
+"""`servers import`: adopts the servers of the user's agents."""
+
+import click
+
+from workbench.agents.adopting import adopt, find_adoptions
+from workbench.agents.known import agent_named, agents
+from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.console import confirm, notice, say, say_json
+from workbench.project.folders import Project
+from workbench.project.options import Options
+from workbench.servers.credentials import describe, one_line
+from workbench.servers.user_list import user_list_path
+from workbench.text import plural
+
+
+@click.command("import")
+@click.argument("names", metavar="[AGENT]...", nargs=-1)
+@yes_option
+@json_option
+@common_options
+def command(options: Options, names: tuple[str, ...], yes: bool, as_json: bool) -> int:
+    """Copy your agents' servers to your own list, which every project reads."""
+    chosen = [agent_named(it) for it in names] or agents()
+    found, notes = find_adoptions(chosen, Project.find(options.project).root)
+    show = notice if as_json else say
+    for note in notes:
+        notice(note)
+    for it in found:
+        where = f"{it.agent}, this project only" if it.root else it.agent
+        show(one_line(f"{it.name} ({where}): {describe(it.entry)}"))
+    servers = plural(len(found), "server")
+    agreed = not found or confirm(f"Import {servers}?", yes=yes)
+    if found and agreed:
+        adopt(found)
+        show(f"Imported {servers} into {user_list_path()}")
+    else:
+        show("Nothing was imported." if found else "Your agents have no servers that are new.")
+    if as_json:
+        rows = [{"name": it.name, "agent": it.agent, "source": str(it.source)} for it in found]
+        say_json(rows if agreed else [])
+    return 0 if agreed else 1
