@@ -194,7 +194,7 @@ async def test_code_reads_the_project_and_nothing_private_ignored_or_outside(pro
         [
             *(".env", "src/.env.local", "prod.ENV", ".mcp.json", ".cursor/mcp.json", "a.log"),
             *(".git/config", ".mcp-workbench/x", "mcp-workbench.toml", "opencode.jsonc"),
-            *("build/out.txt", "src/local.py"),
+            *("build/out.txt", "src/local.py", "mcp-workbench/tokens.json"),
         ],
         "secret",
     )

@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from workbench.errors import WorkbenchError
 from workbench.files import MB
-from workbench.project.folders import SETTINGS
+from workbench.project.folders import APP, SETTINGS
 from workbench.text import decode
 
 # Credentials mostly live under dotted names, so all are private but a few well-known ones.
@@ -20,11 +20,12 @@ _PRIVATE = GitIgnoreSpec.from_lines(
         *(".*", "!.github", "!.gitignore", "!.gitattributes", "!.editorconfig"),
         *("*.env", "*.pem", "*.key", "id_rsa*", "id_ecdsa*", "id_ed25519*", "credentials*.json"),
         *(SETTINGS, "mcp.json", "mcp_config.json", "claude_desktop_config.json", "opencode.json*"),
+        APP,  # The user's folders, which a project at their home would take in.
     ]
 )
 # A file of servers can have any name, since `--config` takes any.
 _SERVER_LIST = re.compile(
-    r"""^\s*(\[\s*)?mcp_servers\b"""
+    r"""^[ \t\[]*mcp_servers\b"""
     r"""|\A\s*[{/].*?\b(mcpServers|servers|context_servers|mcp)["']?\s*:\s*\{""",
     re.DOTALL | re.MULTILINE,
 )
