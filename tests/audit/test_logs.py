@@ -89,7 +89,7 @@ def test_bare_messages_and_bare_blocks_read_like_a_transcript(tmp_path, unwrap):
     ],
 )
 def test_a_hook_log_counts_each_call_once(tmp_path, fields, tokens):
-    call = {"tool_name": "mcp__git__log", "tool_input": {}}
+    call = {"tool_name": " mcp__git__log ", "tool_input": {}}
     other = {"tool_name": "Read", "tool_response": TEXT}
     log = save(tmp_path / "h.log", call | {"hook_event_name": "PreToolUse"}, call | fields, other)
     assert figures(log) == ([("git__log", 1, tokens)], 0)

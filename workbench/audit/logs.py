@@ -119,8 +119,8 @@ class _Log:
 
 
 def _tool_id(name: Any) -> str | None:
-    is_mcp = isinstance(name, str) and name.startswith("mcp__") and "__" in name[5:]
-    return name[5:] if is_mcp else None
+    prefix, _, tool = str(name).strip().partition("__")
+    return tool if prefix == "mcp" and "__" in tool else None
 
 
 def _first(record: Json, *keys: str) -> Any:
