@@ -17,12 +17,12 @@ from workbench.privacy.placeholders import (
     SSN,
     kind_of,
 )
-from workbench.privacy.values import Leaf
+from workbench.privacy.values import Leaf, words_of
 
 # A field such as `author` holds a name, a login, an id or a company: its value decides.
 _ROLE = "role"
 ID = "id"  # A field that holds no personal data, whatever its value looks like.
-LONGEST_VALUE = 400
+_LONGEST = 400
 
 
 def _set(words: str) -> frozenset[str]:
@@ -59,7 +59,6 @@ _PARTS = {
     PHONE: _set("number value e"),
 }
 _NUMBER_WORDS = _set("number numbers num no nr")
-_KEY_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
 _BLANKS = _set(
     "n/a na none null nil unknown undefined anonymous redacted tbd true false string str"
 )
@@ -70,12 +69,6 @@ _PHONE = re.compile(
 )
 _NOT_A_NAME = re.compile(r"[/@<>{}=\n]|\w\.[a-z]{2,4}$|^[0-9a-f-]{16,}$")
 _STREET = re.compile(r"[^\W\d]\.?,? \w|\d,? [^\W\d]|[\u3040-\u9fff\uac00-\ud7af]")
-
-
-@lru_cache(maxsize=4096)
-def words_of(key: str) -> tuple[str, ...]:
-    """`billingAddress2` gives `billing`, `address`."""
-    return tuple(it.lower() for it in _KEY_WORDS.findall(key[-80:]))
 
 
 class Fields:
@@ -134,7 +127,7 @@ def kind_in_field(marked: tuple[str, bool], value: object) -> str | None:
         return None
     if by_user:
         return kind
-    if len(text) > LONGEST_VALUE or text.lower() in _BLANKS or not _fits(kind, text):
+    if len(text) > _LONGEST or text.lower() in _BLANKS or not _fits(kind, text):
         return None
     return NAME if kind == _ROLE else kind
 

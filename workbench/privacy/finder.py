@@ -1,6 +1,7 @@
 """Finds all the personal data in a JSON value, by field, by form and by memory, and replaces it."""
 
 import re
+import threading
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,30 +10,31 @@ from itertools import accumulate
 from typing import Any
 
 from workbench.errors import ConfigError
-from workbench.privacy.fields import ID, Fields, kind_in_field, words_of
+from workbench.privacy.fields import ID, Fields, kind_in_field
 from workbench.privacy.known import Known, is_distinctive
 from workbench.privacy.patterns import PLAIN_EMAILS, find_patterns, names_an_id
 from workbench.privacy.placeholders import CARD, EMAIL, IP, KINDS, PHONE, PLACEHOLDER, SSN, kind_of
 from workbench.privacy.printed import PrintedFields
 from workbench.privacy.records import survey
 from workbench.privacy.spans import Span, disjoint, fold, splice
-from workbench.privacy.values import Leaf, leaves, rewrite
+from workbench.privacy.values import Leaf, leaves, rewrite, words_of
 from workbench.project.settings import PrivacySettings
 
 Found = tuple[str, Leaf]  # A kind and a value.
 Place = tuple[str, Leaf]  # A leaf and the key that it stands under.
+Located = dict[Place, list[Span]]
 
 _ID_LIKE_DATA = re.compile(r"[0-9][0-9. -]{6,22}")
 _MOST_IDS = 200_000
 
 
 class Finder:
-    """Remembers what it finds in `known`, and lists the additions in `news`."""
+    """Remembers what it finds. Any number of threads may use it."""
 
     def __init__(self, settings: PrivacySettings) -> None:
-        self.known = Known()
-        self.news: list[Found] = []
-        self.lookalikes: set[str] = set()  # Text in the form of a placeholder.
+        self._known = Known()
+        self._lock = threading.Lock()
+        self._news: list[Found] = []
         self._fields = Fields(settings.fields)
         self._patterns = [(kind_of(it), _compile(it, settings)) for it in settings.patterns]
         self.kinds = {*KINDS, *self._fields.custom_kinds, *(kind for kind, _ in self._patterns)}
@@ -45,12 +47,24 @@ class Finder:
 
     def recall(self, values: Iterable[Found]) -> None:
         """Take in values that were found elsewhere."""
-        fresh = [it for it in values if it[1] not in self._seen]
-        self._seen.update(value for _, value in fresh)
-        self.known.add(fresh)
+        with self._lock:
+            fresh = [it for it in values if it[1] not in self._seen]
+            self._known.add(fresh)
+            self._seen.update(value for _, value in fresh)
 
-    def learn(self, value: Any) -> None:
-        """Remember what the value's fields reveal."""
+    def hand_over(self, store: Callable[[list[Found]], None]) -> None:
+        """Store what was found since the last time. If that fails, it is offered again."""
+        with self._lock:
+            news, self._news = self._news, []
+        try:
+            store(news)
+        except BaseException:
+            with self._lock:
+                self._news += news
+            raise
+
+    def learn(self, value: Any) -> set[str]:
+        """Remember what the value's fields reveal. Gives the placeholders that it contains."""
         surveyed = survey(value, self._fields)
         for _, mark, cells in surveyed.columns:
             if mark[0] == ID:
@@ -60,10 +74,10 @@ class Finder:
                 self._note((kind, it) for it in fresh if (kind := kind_in_field(mark, it)))
         for text in surveyed.texts:
             self._note((it.kind, it.value) for it in self._printed.find(text, fold(text)))
-            self._placeholders(text)
+        return {it[0] for text in surveyed.texts for it in self._placeholders(text)}
 
-    def locate(self, value: Any) -> dict[Place, list[Span]]:
-        """The spans to hide in each leaf that has any. A number's span covers all of it."""
+    def locate(self, value: Any) -> tuple[Located, set[str]]:
+        """The spans to hide in each leaf that has any, and the placeholders already there."""
         whole: dict[Place, str] = {}
         for key, mark, cells in survey(value, self._fields).columns:
             if mark[0] == ID:
@@ -81,7 +95,9 @@ class Finder:
         pieces = [piece for pair in zip(leads, texts, strict=True) for piece in pair]
         starts = list(accumulate(map(len, pieces)))[::2]
         inside = defaultdict(list)
-        for start, end, kind, meant in self.spans("".join(pieces)):
+        text = "".join(pieces)
+        placeholders = self._placeholders(text)
+        for start, end, kind, meant in self._spans(text, [it.span() for it in placeholders]):
             index = bisect_right(starts, start) - 1
             if index >= 0 and end - starts[index] <= len(texts[index]):
                 inside[index].append(Span(start - starts[index], end - starts[index], kind, meant))
@@ -96,16 +112,15 @@ class Finder:
                 located[place] = [Span(0, length, kind, leaf)]
             elif spans:
                 located[place] = spans
-        return located
+        return located, {it[0] for it in placeholders}
 
-    def spans(self, text: str) -> list[Span]:
-        """The personal data in a text, in order, outside any placeholders."""
+    def _spans(self, text: str, kept: list[tuple[int, int]]) -> list[Span]:
+        """The personal data in a text, in order, outside the kept stretches."""
         folded = fold(text)
         found = [*self._printed.find(text, folded), *self._custom(text)]
         found += (it for it in find_patterns(text, folded) if not self._is_id(it))
-        kept = self._placeholders(text)
-        self._note(it[2:] for it in _outside(found, kept))
-        return _outside([*found, *self.known.find(text, folded)], kept)
+        self._note(it[2:] for it in outside(found, kept))
+        return outside([*found, *self._known.find(text, folded)], kept)
 
     def _note_ids(self, cells: Sequence[Any]) -> None:
         if any(_ID_LIKE_DATA.fullmatch(str(it)) for it in (*cells[:3], *cells[-3:])):
@@ -128,10 +143,8 @@ class Finder:
                         yield Span(offset + found.start(), offset + found.end(), kind, found[0])
                 offset += len(leaf) + 1
 
-    def _placeholders(self, text: str) -> list[tuple[int, int]]:
-        found = [it for it in PLACEHOLDER.finditer(text) if it[1] in self.kinds]
-        self.lookalikes.update(it[0] for it in found)
-        return [it.span() for it in found]
+    def _placeholders(self, text: str) -> list[re.Match[str]]:
+        return [it for it in PLACEHOLDER.finditer(text) if it[1] in self.kinds]
 
     def _note(self, found: Iterable[Found]) -> None:
         fresh = [
@@ -141,11 +154,13 @@ class Finder:
             and not (kind == EMAIL and _are_plain_emails([value]))
             and is_distinctive(value)
         ]
-        self.recall(fresh)
-        self.news += fresh
+        if fresh:
+            with self._lock:
+                self._news += fresh
+            self.recall(fresh)
 
 
-def replace(value: Any, located: dict[Place, list[Span]], new: Callable[[Span], Leaf]) -> Any:
+def replace(value: Any, located: Located, new: Callable[[Span], Leaf]) -> Any:
     """A copy of the value with `new(span)` in place of each located span."""
 
     def change(key: str, leaf: Leaf) -> Leaf:
@@ -159,7 +174,8 @@ def replace(value: Any, located: dict[Place, list[Span]], new: Callable[[Span], 
     return rewrite(value, change)
 
 
-def _outside(spans: list[Span], kept: list[tuple[int, int]]) -> list[Span]:
+def outside(spans: list[Span], kept: list[tuple[int, int]]) -> list[Span]:
+    """The disjoint spans that touch none of the kept stretches, which are in order."""
     if kept:
         ends = [end for _, end in kept]
         spans = [

@@ -3,15 +3,16 @@
 import html
 import json
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
-from workbench.privacy.fields import LONGEST_VALUE
 from workbench.privacy.patterns import digits_of
 from workbench.privacy.placeholders import CARD, IBAN, NAME, PHONE, SSN
 from workbench.privacy.spans import Needles, Span, fold
 from workbench.privacy.values import Leaf
 
+_LONGEST = 10_000
 _PLAIN = re.compile(r"[A-Za-z0-9 .,()+@#_-]*")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|\\u[0-9a-f]{4}|\\x[0-9a-f]{2}|%[0-9a-f]{2})\Z")
 # Names that are also words of prose or code. In lower case they are taken for the word.
@@ -34,20 +35,17 @@ class Known:
     def __init__(self) -> None:
         # By folded spelling: the kind, the value, and whether the spelling is an escaped one.
         self._spellings: dict[str, tuple[str, Leaf, bool]] = {}
-        self._waiting: list[str] = []
+        self._waiting: list[tuple[str, Leaf]] = []
         self._tiers: list[Needles] = []
+        self._lock = threading.Lock()
 
     def add(self, values: Iterable[tuple[str, Leaf]]) -> None:
-        for kind, value in values:
-            for spelling, escaped in _spellings(kind, str(value).strip()):
-                needle = fold(spelling[: LONGEST_VALUE * 8])
-                if needle not in self._spellings:
-                    self._spellings[needle] = (kind, value, escaped)
-                    self._waiting.append(needle)
+        """Cheap: the values are indexed when something is next searched."""
+        with self._lock:
+            self._waiting += values
 
     def find(self, text: str, folded: str) -> Iterator[Span]:
-        self._index()
-        for tier in self._tiers:
+        for tier in self._indexed():
             for needle, start, end in tier.find(folded):
                 kind, value, escaped = self._spellings[needle]
                 written = text[start:end]
@@ -57,13 +55,22 @@ class Known:
                     continue
                 yield Span(start, end, kind, value if escaped or written == str(value) else written)
 
-    def _index(self) -> None:
+    def _indexed(self) -> list[Needles]:
         """An automaton cannot grow, so new values get a small one, merged with others in time."""
-        if self._waiting:
-            needles, self._waiting = self._waiting, []
+        with self._lock:
+            needles = []
+            for kind, value in self._waiting:
+                for spelling, escaped in _spellings(kind, str(value).strip()):
+                    needle = fold(spelling)
+                    if len(needle) <= _LONGEST and needle not in self._spellings:
+                        self._spellings[needle] = (kind, value, escaped)
+                        needles.append(needle)
+            self._waiting.clear()
             while self._tiers and len(self._tiers[-1].needles) <= 4 * len(needles):
                 needles += self._tiers.pop().needles
-            self._tiers.append(Needles(needles))
+            if needles:
+                self._tiers.append(Needles(needles))
+            return self._tiers.copy()
 
 
 def _spellings(kind: str, text: str) -> Iterator[tuple[str, bool]]:

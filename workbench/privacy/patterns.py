@@ -13,19 +13,21 @@ from workbench.privacy.placeholders import CARD, EMAIL, IBAN, IP, PHONE, PLACEHO
 from workbench.privacy.spans import Span, unescape
 
 _LETTER = r"a-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1eff"
-_LABEL = rf"(?:[{_LETTER}-]|\\{{1,4}}u0[0-4][0-9a-f]{{2}}){{1,63}}+"
+_LABEL = rf"(?>(?:[{_LETTER}-]++|\\{{1,4}}u0[0-4][0-9a-f]{{2}}){{1,20}})"
 _DOMAIN = rf"(?:{_LABEL}\.){{1,8}}(?:xn--[a-z0-9]{{2,24}}|[a-z]{{2,24}}+|[а-я]{{2,8}}+)"
 _AT_DOMAIN = {sign: re.compile(sign + _DOMAIN) for sign in ("@", "%40")}
 _LOCAL_BACKWARDS = re.compile(
-    rf"(?:[0-9a-f]{{2}}(?:[0-4]0u|x)\\{{1,4}}|[{_LETTER}_.%+-]|'\\?(?=[a-z]{{1,2}}\b))++"
+    rf"(?:[0-9a-f]{{2}}(?:[0-4]0u|x)\\{{1,4}}|[{_LETTER}_.%+-]|'\\?(?=[a-z]{{1,2}}\b))+"
 )
 _FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".tgz", ".js", ".json", ".css")
 _NOT_MAILBOXES = (*_FILE_ENDINGS, ".service", ".patch")
 # Lines that the search above is certain to find whole; far quicker than that search.
-PLAIN_EMAILS = re.compile(r"(?:\w[\w.+-]{0,63}+@(?:[a-z0-9-]{1,63}+\.){1,4}[a-z]{2,24}+\n)*+", re.A)
+PLAIN_EMAILS = re.compile(
+    r"(?>(?:[a-zA-Z0-9][\w.+-]{0,63}+@(?:[a-z0-9-]++\.){1,4}[a-z]{2,24}+\n)*)", re.A
+)
 
 _DATE = r"(?:19|20)\d\d[-./][01]\d[-./][0-3]\d|[0-3]\d[-./][0-3]\d[-./](?:19|20)\d\d"
-_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}+\d){6,}+|\d\.\d++\.\d++\.\d++", re.A)
+_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}+\d){6,200}|\d\.\d++\.\d++\.\d++", re.A)
 _START = r"(?<![a-z0-9])(?<![a-z0-9][-.])"
 _END = r"(?![a-z0-9]|[-.]\d)"
 _EXTENSION = r"(?:[ ]?(?:x|ext\.?[ ]?)\d{1,6})?"
@@ -71,7 +73,7 @@ _IDS = re.compile(
 _PINNED = re.compile(r"(?:[=~<>]=|[@^]|[a-z][a-z0-9]/)$")
 
 _IBAN = re.compile(
-    r"\d(?<=[a-z]{2}\d)(?<![a-z0-9]{4})\d(?:[a-z0-9]{11,30}+|(?: [a-z0-9]{4}){2,7}+(?: \w{1,3})?)",
+    r"\d(?<=[a-z]{2}\d)(?<![a-z0-9]{4})\d(?:[a-z0-9]{11,30}+|(?: [a-z0-9]{4}){2,7}(?: \w{1,3})?)",
     re.A,
 )
 _IBAN_LENGTHS = {

@@ -2,8 +2,6 @@
 
 import re
 import threading
-from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import CallError, Fault
@@ -14,66 +12,68 @@ from workbench.project.folders import Project
 from workbench.project.settings import PrivacySettings
 
 if TYPE_CHECKING:
-    from workbench.privacy.finder import Finder
-    from workbench.privacy.spans import Span
+    from workbench.privacy.finder import Finder, Located
 
 # Masking one value can lay bare its neighbour, so masking repeats until it finds nothing.
 _PASSES = 8
 
 
 class Privacy:
-    """One per process, for any of its threads. It opens and compiles nothing until needed."""
+    """One per process, for any of its threads. It opens and compiles nothing until needed.
+
+    No lock is held during a search, so one run's huge output holds up no other run.
+    """
 
     def __init__(self, project: Project, settings: PrivacySettings) -> None:
         self.settings = settings
         self._vault = Vault(project)
-        self._lock = threading.RLock()
+        self._shared: Finder | None = None
+        self._lock = threading.Lock()
         self._recalled = 0
-        self._accounted: set[str] = set()  # Placeholders that the vault has issued or holds back.
 
     def learn(self, value: Any) -> None:
         """Remember what a result's fields mark as personal, to mask it wherever it reappears."""
-        with self._lock:
-            self._finder.learn(value)
-            self._save()
+        self._save(self._finder().learn(value))
 
     def mask(self, value: Any) -> Any:
         """A JSON value with placeholders for its personal data. Placeholders in it stay."""
-        if value is None or isinstance(value, bool):
+        if value is None or isinstance(value, bool) or value == "":
             return value
-        with self._lock:
-            self._catch_up()
-            for _ in range(_PASSES):
-                located = self._finder.locate(value)
-                issued = self._issue(span for spans in located.values() for span in spans)
-                if not issued:
-                    break
-                value = _replace(value, located, issued)
-            return value
+        finder = self._finder()
+        newest, recalled = self._vault.seen_after(self._recalled)
+        finder.recall(recalled)
+        self._recalled = newest  # Only now, or another thread could mask without those values.
+        for attempt in range(_PASSES):
+            located, lookalikes = finder.locate(value)
+            self._save(set() if attempt else lookalikes)
+            if not located:
+                break
+            value = self._substitute(value, located)
+        return value
 
     def mask_text(self, text: str) -> str:
-        masked: str = self.mask(text) if text else text
+        masked: str = self.mask(text)
         return masked
 
     def mask_result(self, value: Any) -> Any:
-        """Mask what a server sent. Text in it like `[EMAIL_1]` gets a placeholder of its own,
-        so that it is restored as that text and never as somebody's address."""
+        """Mask what a server sent, for a script that will hand it on.
+
+        Text in it like `[EMAIL_1]` gets a placeholder of its own, so that it is restored as that
+        text and never as somebody's address.
+        """
 
         def escape(found: re.Match[str]) -> str:
-            ours = found[1] in self._finder.kinds
+            ours = found[1] in self._finder().kinds
             return self._vault.issue([(LITERAL, found[0])])[0] if ours else found[0]
 
-        with self._lock:
-            if has_placeholder(value):
-                value = rewrite(
-                    value, lambda _, it: PLACEHOLDER.sub(escape, it) if type(it) is str else it
-                )
-            return self.mask(value)
+        if has_placeholder(value):
+            value = rewrite(
+                value, lambda _, it: PLACEHOLDER.sub(escape, it) if type(it) is str else it
+            )
+        return self.mask(value)
 
     def restore(self, value: Any) -> Any:
         """The value with real data for its placeholders. A whole string gets its type back."""
-        if not has_placeholder(value):
-            return value
 
         def change(_: str, leaf: Leaf) -> Leaf:
             if not isinstance(leaf, str):
@@ -82,66 +82,48 @@ class Privacy:
                 return self._real(whole)
             return PLACEHOLDER.sub(lambda found: str(self._real(found)), leaf)
 
-        with self._lock:
-            return rewrite(value, change)
+        return rewrite(value, change) if has_placeholder(value) else value
 
-    def finder(self) -> "Finder":
-        """A finder of its own for the caller, which knows every value seen so far."""
-        finder = _new_finder(self.settings)
-        with self._lock:
-            finder.recall(self._vault.seen_after(0)[1])
+    def detached_finder(self) -> "Finder":
+        """A finder that knows every value seen so far, and whose own finds are not stored."""
+        finder = self._new_finder()
+        finder.recall(self._vault.seen_after(0)[1])
         return finder
 
     def close(self) -> None:
-        with self._lock:
-            self._vault.close()
+        self._vault.close()
 
-    @cached_property
     def _finder(self) -> "Finder":
-        return _new_finder(self.settings)
+        with self._lock:
+            self._shared = self._shared or self._new_finder()
+            return self._shared
 
-    def _catch_up(self) -> None:
-        self._recalled, values = self._vault.seen_after(self._recalled)
-        if values:
-            self._finder.recall(values)
+    def _new_finder(self) -> "Finder":
+        from workbench.privacy.finder import Finder  # Its patterns take a while to compile.
 
-    def _save(self) -> None:
-        finder = self._finder
-        if finder.news:
-            self._vault.record(finder.news)
-            finder.news.clear()
-        if lookalikes := finder.lookalikes - self._accounted:
+        return Finder(self.settings)
+
+    def _save(self, lookalikes: set[str]) -> None:
+        self._finder().hand_over(self._vault.record)
+        if lookalikes:
             self._vault.hold_back(lookalikes)
-            self._accounted |= lookalikes
-        finder.lookalikes.clear()
 
-    def _issue(self, spans: Iterable["Span"]) -> dict[Leaf, str]:
-        self._save()
-        kinds = {span.value: span.kind for span in spans}
-        placeholders = self._vault.issue([(kind, value) for value, kind in kinds.items()])
-        self._accounted.update(placeholders)
-        return dict(zip(kinds, placeholders, strict=True))
+    def _substitute(self, value: Any, located: "Located") -> Any:
+        from workbench.privacy.finder import replace
+
+        kinds = {span.value: span.kind for spans in located.values() for span in spans}
+        placeholders = self._vault.issue([(kind, found) for found, kind in kinds.items()])
+        issued = dict(zip(kinds, placeholders, strict=True))
+        return replace(value, located, lambda span: issued[span.value])
 
     def _real(self, found: re.Match[str]) -> Leaf:
         value = self._vault.value_of(found[1], int(found[2]))
         if value is not None:
             return value
-        if found[1] not in self._finder.kinds:
+        if found[1] not in self._finder().kinds:
             return found[0]  # Such as [STEP_1]: ordinary text.
         raise CallError(
             Fault.INVALID,
             f"{found[0]} was never issued in this project, so it stands for no value. "
             "Use a placeholder exactly as an earlier output showed it.",
         )
-
-
-def _new_finder(settings: PrivacySettings) -> "Finder":
-    from workbench.privacy.finder import Finder  # Its patterns take a while to compile.
-
-    return Finder(settings)
-
-
-def _replace(value: Any, located: dict[Any, list["Span"]], issued: dict[Leaf, str]) -> Any:
-    from workbench.privacy.finder import replace
-
-    return replace(value, located, lambda span: issued[span.value])

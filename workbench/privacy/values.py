@@ -1,9 +1,19 @@
 """Visits and rewrites the strings, numbers and keys of a JSON value, however deeply it nests."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 Leaf = str | int | float
+
+_KEY_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
+
+
+@lru_cache(maxsize=4096)
+def words_of(key: str) -> tuple[str, ...]:
+    """`billingAddress2` gives `billing`, `address`."""
+    return tuple(it.lower() for it in _KEY_WORDS.findall(key[-80:]))
 
 
 def leaves(value: Any) -> Iterator[tuple[str, Leaf]]:

@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import count
@@ -26,15 +27,17 @@ CREATE TABLE issued (
 PRAGMA user_version = {VERSION};
 """
 _CACHED = 200_000
+_BATCH = 5000
 
 
 class Vault:
-    """Shared by processes; within one, the caller keeps it to one thread at a time."""
+    """Shared by threads and processes. Writes go in batches, so that none keeps others waiting."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._path = project.private(FILE)
         self._db: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
         self._placeholders: dict[str, str] = {}  # By stored value. An issued one never changes.
 
     def seen_after(self, last: int) -> tuple[int, list[tuple[str, Leaf]]]:
@@ -45,10 +48,10 @@ class Vault:
         values = json.loads(f"[{','.join(row[2] for row in rows)}]")
         return rows[-1][0], [(row[1], value) for row, value in zip(rows, values, strict=True)]
 
-    def record(self, values: Iterable[tuple[str, Leaf]]) -> None:
-        rows = [(kind, json.dumps(value)) for kind, value in values]
-        with self._writing() as db:
-            db.executemany("INSERT OR IGNORE INTO seen (kind, value) VALUES (?, ?)", rows)
+    def record(self, values: list[tuple[str, Leaf]]) -> None:
+        for rows in _stored(values):
+            with self._writing() as db:
+                db.executemany("INSERT OR IGNORE INTO seen (kind, value) VALUES (?, ?)", rows)
 
     def hold_back(self, lookalikes: Iterable[str]) -> None:
         """Never issue these, unless that has happened already."""
@@ -58,36 +61,41 @@ class Vault:
 
     def issue(self, values: list[tuple[str, Leaf]]) -> list[str]:
         """The placeholder of each value: the one that it has, or the next of its kind."""
-        if len(self._placeholders) > _CACHED:
-            self._placeholders.clear()
-        stored = [(kind, json.dumps(value)) for kind, value in values]
-        if missing := {value: kind for kind, value in stored if value not in self._placeholders}:
-            with self._writing() as db:
-                issued = _issue(db, missing)
-            self._placeholders |= issued  # Only once they are committed.
-        return [self._placeholders[value] for _, value in stored]
+        placeholders: list[str] = []
+        for rows in _stored(values):
+            if len(self._placeholders) > _CACHED:
+                self._placeholders = {}
+            cache = self._placeholders
+            if missing := {value: kind for kind, value in rows if value not in cache}:
+                with self._writing() as db:
+                    issued = _issue(db, missing)
+                cache |= issued  # Only once they are committed.
+            placeholders += (cache[value] for _, value in rows)
+        return placeholders
 
     def value_of(self, kind: str, number: int) -> Leaf | None:
         rows = self._read("SELECT value FROM issued WHERE kind = ? AND number = ?", kind, number)
         return json.loads(rows[0][0]) if rows and rows[0][0] else None
 
     def close(self) -> None:
-        if self._db:
-            self._db.close()
-            self._db = None
+        with self._lock:
+            if self._db:
+                self._db.close()
+                self._db = None
 
     def _read(self, query: str, *parameters: object) -> list[sqlite3.Row]:
         if not self._db and not self._path.exists():
             return []
         try:
-            return self._open().execute(query, parameters).fetchall()
+            with self._lock:
+                return self._open().execute(query, parameters).fetchall()
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from None
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self._open() as db:
+            with self._lock, self._open() as db:
                 db.execute("BEGIN IMMEDIATE")
                 yield db
         except (sqlite3.Error, OSError) as error:
@@ -105,7 +113,8 @@ class Vault:
                 raise StorageError(
                     f"{self._path} was written by a newer mcp-workbench. Upgrade to use it."
                 )
-            db.execute("PRAGMA synchronous = NORMAL")
+            # A placeholder lost in a power cut would be issued again, for somebody else.
+            db.execute("PRAGMA synchronous = FULL")
         except BaseException:
             db.close()
             raise
@@ -132,6 +141,11 @@ class Vault:
             else "Check that the disk has room and that the folder is writable."
         )
         return StorageError(f"Cannot use the privacy vault {self._path}: {error}. {advice}")
+
+
+def _stored(values: list[tuple[str, Leaf]]) -> Iterator[list[tuple[str, str]]]:
+    for start in range(0, len(values), _BATCH):
+        yield [(kind, json.dumps(value)) for kind, value in values[start : start + _BATCH]]
 
 
 def _issue(db: sqlite3.Connection, kinds: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,151 @@
+"""Finds credentials in JSON values and text, by their form or by the name of their field."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from workbench.privacy.spans import Needles, Span, disjoint, fold, splice, unescape
+from workbench.privacy.values import Leaf, rewrite, words_of
+
+SECRET = "SECRET"
+HIDDEN = "[secret]"
+
+# Each form is tried only where one of its beginnings, in lower case, is found.
+_TOKENS = {
+    "ghp_ gho_ ghu_ ghs_ ghr_ npm_ hf_ gsk_": r"[a-z]+_[A-Za-z0-9]{30,255}",
+    "github_pat_ glpat- pypi- dop_v1_ shpat_ lin_api_ ntn_ whsec_": r"[a-z_]+[_-][\w-]{20,255}",
+    "sk-": r"sk-(?=[\w-]{0,99}\d)(?=[\w-]{0,99}?[A-Za-z0-9]{12})[\w-]{20,255}",
+    "sk_live_ sk_test_ rk_live_ rk_test_": r"[sr]k_\w{15,255}",
+    "xoxb- xoxp- xoxa- xoxr- xoxs- xapp-": r"x[a-z]{3}-[\w-]{10,255}",
+    "akia asia": r"A[KS]IA[A-Z0-9]{16}\b",
+    "aiza": r"AIza[\w-]{35}",
+    "ya29.": r"ya29\.[\w.-]{20,2000}",
+    "sg.": r"SG\.[\w-]{22}\.[\w-]{43}",
+    "eyj": r"eyJ[\w-]{8,2000}+\.eyJ[\w-]{4,16000}+\.[\w-]{0,2000}",
+    "bearer": r"(?i:bearer) +(?P<it>(?=[\w.~+/-]{0,99}[\d_.-]\w|\w{20})[\w.~+/-]{6,4000}=*)",
+    "basic": r"Basic +(?P<it>(?=.[a-z]{0,20}[A-Z0-9])[A-Za-z0-9+/]{12,400}=*)",
+    "hooks.slack.com/": r"hooks\.slack\.com/\w+/(?P<it>[\w/]{20,200})",
+    "-----begin": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:[\w\s+/=:,.]|\\{1,4}[nr/]|-(?!-)){0,16000}(?:-----END [A-Z ]{0,40}-----)?",
+    "://": r"""://[^\s:/@"'\\]{0,200}+:(?P<it>[^\s/"'\\]{1,200})@""",
+}
+_ENDINGS = "password passwd pwd passphrase secret token key authorization cookie credential"
+_ASSIGNED = re.compile(
+    r"""s?(?P<keyed>\\{0,3}["'])?\]?(?::[ ]str)?[ ]{0,20}(?P<sign>[:=])(?P<gap>[ ]{0,20})(?:
+      "(?P<double>(?:[^"\\\n]|\\.){1,4000})"
+    | '(?P<single>(?:[^'\\\n]|\\.){1,4000})'
+    | (?P<slashes>\\{1,3})"(?P<nested>[^"\n]{1,4000}?)(?P=slashes)"
+    | (?P<bare>(?:(?:Bearer|Basic|[Tt]oken)[ ])?[^\s"'\\&,;(){}\[\]=][^\s"'\\&,;(){}\[\]]{0,4000}+)
+      (?![(\["'])
+    )""",
+    re.X,
+)
+_KEY_BACKWARDS = re.compile(r"[\w-]+")
+_REFERENCE = re.compile(r"\$\{.*\}|\$[A-Z_]+|(?:\w+ )?\{.*\}|<.*>|\*+|\[[A-Z_]+_\d+\]|(?:\w+ )?\[secret\]")
+_CODE = re.compile(r"[A-Za-z_.]+")
+_ALWAYS = {"password", "passwd", "passphrase", "secret", "apikey", "authorization", "cookie"}
+_SECRET_KEYS = {"api", "private", "secret", "access", "signing", "encryption", "auth", "master"}
+_POSITIONS = re.compile(
+    "page|paging|pagination|next|prev|cursor|continu|sync|resum|progress|delta|start|after|before"
+    "|scroll|idempotency|change|max|first|last"
+)
+
+
+def hide_secrets(value: Any) -> Any:
+    """A JSON value, or a text, with `[secret]` for each credential. It never changes its argument."""
+    if not _may_hold_secrets(value):
+        return value
+
+    def change(key: str, leaf: Leaf) -> Leaf:
+        spans = secrets_in(key, leaf)
+        return splice(str(leaf), spans, [HIDDEN] * len(spans)) if spans else leaf
+
+    return rewrite(value, change)
+
+
+def secrets_in(key: str, leaf: Leaf) -> list[Span]:
+    """The credentials in a string or number that stands under a key, or under ""."""
+    if _is_secret(key, leaf):
+        return [Span(0, len(str(leaf)), SECRET, leaf)]
+    return disjoint(_in_text(leaf)) if isinstance(leaf, str) and len(leaf) > 7 else []
+
+
+@cache
+def _beginnings() -> tuple[Needles, dict[str, re.Pattern[str]]]:
+    forms = {
+        start: re.compile(form) for starts, form in _TOKENS.items() for start in starts.split()
+    }
+    return Needles([*forms, *_ENDINGS.split()]), forms
+
+
+def _may_hold_secrets(value: Any) -> bool:
+    try:
+        text = value if isinstance(value, str) else json.dumps(value)
+    except (RecursionError, TypeError):
+        return True
+    return any(_beginnings()[0].find(fold(text)))
+
+
+def _in_text(text: str) -> Iterator[Span]:
+    needles, forms = _beginnings()
+    done = 0
+    for needle, start, end in needles.find(fold(text)):
+        if start < done:
+            continue
+        span = _token(forms[needle], text, start) if needle in forms else _assigned(text, end)
+        if span:
+            done = span.end
+            yield span
+
+
+def _token(form: re.Pattern[str], text: str, start: int) -> Span | None:
+    before = text[max(0, start - 2) : start]
+    if text[start].isalpha() and before[-1:].isalnum() and before[0] != "\\":
+        return None
+    found = form.match(text, start)
+    if not found or _REFERENCE.fullmatch(secret := found[found.lastgroup or 0]):
+        return None
+    return Span(*found.span(found.lastgroup or 0), SECRET, unescape(secret))
+
+
+def _assigned(text: str, key_end: int) -> Span | None:
+    found = _ASSIGNED.match(text, key_end)
+    key = _KEY_BACKWARDS.match(text[max(0, key_end - 60) : key_end][::-1])
+    if not found or not key:
+        return None
+    form = found.lastgroup or 0
+    secret = unescape(found[form])
+    name = key[0][::-1]
+    if form == "bare":
+        # `token = response.token` is code, and `"secret": false` is no secret.
+        as_in_env = name.isupper() and not found["gap"]
+        if (_CODE.fullmatch(secret) and not as_in_env) or (found["keyed"] and not secret.isdigit()):
+            return None
+    escaped = text[key_end - len(name) - 1 : key_end - len(name)] == "\\"
+    return Span(*found.span(form), SECRET, secret) if _is_secret(name[escaped:], secret) else None
+
+
+def _is_secret(key: str, leaf: Leaf) -> bool:
+    shortest = _shortest_secret(key)
+    if not shortest or isinstance(leaf, float):
+        return False
+    return len(str(leaf)) >= shortest and not _REFERENCE.fullmatch(str(leaf))
+
+
+@lru_cache(maxsize=4096)
+def _shortest_secret(key: str) -> int:
+    """How long a value under this key must be to count as a secret; 0 if none does."""
+    *before, last = words_of(key) or ("",)
+    last = last.removesuffix("s") if last != "tokens" else last
+    if last in _ALWAYS or last.endswith("password"):
+        return 1
+    if last == "key":
+        return 1 if not _SECRET_KEYS.isdisjoint(before[-1:]) else 0
+    if last == "pwd":
+        return 0 if key == "PWD" else 1
+    # A short `token` is a word or a coin's symbol.
+    if last == "credential" or last.endswith("token"):
+        return 0 if any(map(_POSITIONS.match, [*before, last])) else 6
+    return 0
