@@ -86,10 +86,11 @@ class Installation:
             backup = self._back_up(file)
             earlier = receipts.get(str(self.path))
             if self._entries(ConfigFile.read(self.path))[0]:
-                untouched = earlier and earlier.sha256 == _sha256(file.original)
-                first = earlier.backup if earlier and untouched else None
+                untouched = earlier is not None and earlier.sha256 == _sha256(file.original)
+                first = earlier.backup if earlier else None
             else:
-                untouched, first = not (earlier and earlier.moved), backup and str(backup)
+                untouched = not (earlier and earlier.moved)
+                first = str(backup) if backup else None
             again = {it.keys for it in plan.moved}
             moved = [it for it in (earlier.moved if earlier else ()) if it.keys not in again]
             sha256 = _sha256(file.encoded()) if untouched else None

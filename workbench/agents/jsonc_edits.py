@@ -51,11 +51,11 @@ def without_member(text: str, keys: Keys) -> str:
     opening = plain.index("{")
     for key in keys:
         members, closing = _members(plain, opening)
-        member = next((it for it in reversed(members) if it.key == key), None)
-        if member is None:
+        at = max((at for at, it in enumerate(members) if it.key == key), default=-1)
+        if at < 0:
             return text
+        member = members[at]
         opening = member.value
-    at = members.index(member)
     comma = bare.find(",", member.end, members[at + 1].start if members[at + 1 :] else closing)
     if comma < 0 and at > 0:
         comma = bare.find(",", members[at - 1].end, member.start)

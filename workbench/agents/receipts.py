@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,7 @@ def read_receipts() -> dict[str, Receipt]:
 
 
 def _moved(stored: Json) -> Moved:
-    return Moved(**stored | {"keys": tuple(stored["keys"])})
+    return replace(Moved(**stored), keys=tuple(stored["keys"]))
 
 
 def write_receipts(receipts: dict[str, Receipt]) -> None:

@@ -23,7 +23,7 @@ from workbench.text import did_you_mean
 def add(
     project: Project, words: Sequence[str], index: Index, progress: Callable[[str], None]
 ) -> list[Pin]:
-    """Pin these requirements or wheel files; gives the pins that changed. A failure changes none."""
+    """Pin these requirements or wheel files; gives the pins that changed. All, or none."""
 
     def fetch(name: str, versions: SpecifierSet) -> Wheel:
         if name in local:

@@ -1,4 +1,4 @@
-"""`mcp-workbench-packages.txt`: one pinned wheel a line. It may come from anyone, so it is strict."""
+"""`mcp-workbench-packages.txt`: one pinned wheel a line. Anyone may have written it."""
 
 import hashlib
 import re

@@ -132,7 +132,8 @@ class ServersInForce:
         }
         gathered.add(in_force, str(path))
         for key, entry in wanted.items():
-            gathered.waiting.setdefault(key, untrusted(key, entry, str(path)))
+            if key not in trusted:
+                gathered.waiting.setdefault(key, untrusted(key, entry, str(path)))
         if wanted != trusted:
             content = json.dumps(wanted)
             gathered.pending.append(PendingTrust(path, _changes(trusted, wanted), KIND, content))
