@@ -71,7 +71,7 @@ class Member:
         note = self.note
         if "\n" in note:
             docs.append(f"{name}: {note}")
-        return f"    {code} # {note}" if note and "\n" not in note else f"    {code}"
+        return f"\t{code} # {note}" if note and "\n" not in note else f"\t{code}"
 
 
 class Types:
@@ -182,7 +182,7 @@ class Types:
         doc = [docstring("\n".join(docs))] if docs else []
         option = "" if total else ", total=False"
         if as_class:
-            body = "\n".join([f"(TypedDict{option}):", *(f"    {it}" for it in doc), *lines])
+            body = "\n".join([f"(TypedDict{option}):", *(f"\t{it}" for it in doc), *lines])
         else:
             body = "\n".join(["{", *lines, f"}}{option})", *doc])
         if body in self._bodies and name not in self._recursive:

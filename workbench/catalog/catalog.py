@@ -72,10 +72,11 @@ class Catalog:
         return None
 
     def resolve(self, tool_id: str) -> Tool:
-        if tool := self.get(tool_id):
+        """The tool with that id; or with that Python path, which is all that a signature shows."""
+        if tool := self.get(tool_id) or self._at(tool_id):
             return tool
         tool_id = tool_id[:200]
-        near = [it for it in self.tools() if tool_id in (it.path, it.name, it.function)]
+        near = [it for it in self.tools() if tool_id in (it.name, it.function)]
         if near:
             hint = f' Did you mean "{near[0].id}"?'
         else:
@@ -134,12 +135,9 @@ class Catalog:
         kept = [it for it in others if server in (None, it.server)]
         if not query:
             return [*self.tools(server), *kept][:limit]
-        module, _, function = query.partition(".")
-        tool = self.get(query) or self.functions(self.modules.get(module, "")).get(function)
-        if tool and server in (None, tool.server):
-            return [tool][:limit]  # type: ignore[return-value]
-        if exact := [it for it in kept if it.id == query]:
-            return [*exact][:limit]
+        exact = self.get(query) or self._at(query) or next((d for d in kept if d.id == query), None)
+        if exact and server in (None, exact.server):
+            return [exact][:limit]
         with self._searching:
             if self._index is None or (others and tuple(others) != self._others):
                 self._others = tuple(others)
@@ -151,6 +149,12 @@ class Catalog:
     @cached_property
     def _all(self) -> list[Tool]:
         return self.tools()
+
+    def _at(self, path: str) -> Tool | None:
+        module, _, function = path.partition(".")
+        return (
+            self.functions(self.modules[module]).get(function) if module in self.modules else None
+        )
 
     def _tool(self, server: str, function: str, listed: Json) -> Tool:
         names = python_names(parameters_of(as_dict(listed.get("inputSchema"))).schemas)

@@ -36,23 +36,23 @@ mean median meeting member memory merged message meta metadata method metric mil
 minute mobile mode model modified module month more ms msg name namespace net network new next no
 node note notification number object observation of offset ok old on open operation option order org
 organization origin out output overview owner package page pagination paid paragraph param parameter
-parent part passed password path pattern payload payment pending people per percent percentage period
-permission person phone photo pid place plan platform point policy port position post postal postcode
-prefix pressure prev preview previous price primary priority private process product profile progress
-project prompt property protocol provider public published purchase qty quantity query question queue
-quota quote range rank rate rating ratio raw read ready reason received recipient record ref reference
-refund region relation release remaining removed reply repo report repository request required
-resource response result return revenue review revision right role room root route row rule run salary
-sale scale schedule schema scope score second section secret segment sender sent series server service
-session setting severity sha sheet shipping site size skipped sku slug snippet sort source space span
-speed sql ssn stack stage star start stat state statistic status stderr stdout step stock store street
-string style subject subscription subtotal success suggestion sum summary supplier surname symbol
-system tab table tag target task tax team temp temperature template term test text thread ticker
-ticket tier time timeout timestamp timezone title to today token tool top topic total trace track
-transaction transcript tree truncated ts type uid unit update updated uptime uri url usage used user
-username uuid valid value variable variant vendor verified version video view visibility volume
-warning weather website week weight width wind window word work worker workflow workspace written x y
-year z zip zone
+parent part passed password path pattern payload payment pending people per percent percentage
+period permission person phone photo pid place plan platform point policy port position post postal
+postcode prefix pressure prev preview previous price primary priority private process product
+profile progress project prompt property protocol provider public published purchase qty quantity
+query question queue quota quote range rank rate rating ratio raw read ready reason received
+recipient record ref reference refund region relation release remaining removed reply repo report
+repository request required resource response result return revenue review revision right role room
+root route row rule run salary sale scale schedule schema scope score second section secret segment
+sender sent series server service session setting severity sha sheet shipping site size skipped sku
+slug snippet sort source space span speed sql ssn stack stage star start stat state statistic status
+stderr stdout step stock store street string style subject subscription subtotal success suggestion
+sum summary supplier surname symbol system tab table tag target task tax team temp temperature
+template term test text thread ticker ticket tier time timeout timestamp timezone title to today
+token tool top topic total trace track transaction transcript tree truncated ts type uid unit update
+updated uptime uri url usage used user username uuid valid value variable variant vendor verified
+version video view visibility volume warning weather website week weight width wind window word work
+worker workflow workspace written x y year z zip zone
 """
 _FIELD_WORDS = frozenset(_VOCABULARY.split())
 

@@ -1,11 +1,22 @@
-"""Ranks documents for a query."""
+"""Ranks documents for a query: by their words, and by meaning where the extra is installed."""
 
-import sqlite3
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 
+from workbench.catalog.lexical import Scores, WordIndex
 from workbench.catalog.names import words
+from workbench.catalog.signatures import first_sentence
+from workbench.catalog.terms import STOP_WORDS, chunk_words, chunks, is_unspaced
 from workbench.project.settings import SearchSettings
+from workbench.text import well_formed
+
+_LONGEST_QUERY = 1000
+_LONGEST_TEXT = 20_000
+_BY_WORDS = 0.25  # The share of words in a blended score.
+_BY_WORDS_MOSTLY = 0.7  # For what an English model reads badly: half a word, a typo, Chinese.
+_UNRELATED = 0.25  # Below this similarity, only a shared word makes a match.
 
 
 @dataclass(frozen=True)
@@ -17,18 +28,56 @@ class Document:
     details: str = ""  # Counts for little: a tool's parameters.
 
 
+def semantic_installed() -> bool:
+    return all(find_spec(it) for it in ("onnxruntime", "tokenizers", "huggingface_hub"))
+
+
 class Index:
     def __init__(self, documents: Sequence[Document], settings: SearchSettings) -> None:
+        self._servers = [it.server for it in documents]
+        self._words = WordIndex([_fields(it) for it in documents])
+        self._meanings = None
         self.problem: str | None = None
-        self._documents = documents
-        self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        self._db.execute("CREATE VIRTUAL TABLE t USING fts5(s, n, d, p, tokenize=porter)")
-        fields = ((it.server, it.name, it.description, it.details) for it in documents)
-        rows = ([" ".join(words(text)) for text in it] for it in fields)
-        self._db.executemany("INSERT INTO t VALUES (?, ?, ?, ?)", rows)
+        if documents and settings.semantic and semantic_installed():
+            try:
+                from workbench.catalog.semantic import Meanings
+
+                self._meanings = Meanings(settings.model, [_gist(it) for it in documents])
+            except Exception as error:  # The hub, tokenizer and runtime share no narrower class.
+                cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+                self.problem = (
+                    f'Searching by words alone, since the model "{settings.model}" cannot be '
+                    f"loaded: {cause}. Under [search], set model to a folder, or semantic = false."
+                )
 
     def search(self, query: str, *, server: str | None, limit: int | None, among: int) -> list[int]:
-        match = " OR ".join(f'"{it}"' for it in words(query)[:64]) or '""'
-        sql = "SELECT rowid - 1 FROM t(?) ORDER BY bm25(t, 2, 5, 1, 0.3)"
-        found = [it for (it,) in self._db.execute(sql, [match]) if it < among]
-        return [it for it in found if server in (None, self._documents[it].server)][:limit]
+        """The positions of the best of the first `among` documents. Ties keep their order."""
+        query = well_formed(query[:_LONGEST_QUERY])
+        scores = self._blended(query, self._words.scores(query))
+        found: Sequence[int] = sorted(scores)
+        if server is not None or among < len(self._servers):
+            found = [it for it in found if it < among and server in (None, self._servers[it])]
+        return heapq.nlargest(len(found) if limit is None else limit, found, key=scores.__getitem__)
+
+    def _blended(self, query: str, by_words: Scores) -> Scores:
+        typed = [it for chunk in chunks(query) for it in chunk_words(chunk) if it not in STOP_WORDS]
+        if self._meanings is None or not typed:
+            return by_words
+        odd = sum(is_unspaced(it) or not self._words.knows(it) for it in typed)
+        share = _BY_WORDS_MOSTLY if 2 * odd >= len(typed) else _BY_WORDS
+        scale = share / max(by_words.values(), default=1)
+        return {
+            number: (1 - share) * similarity + scale * by_words.get(number, 0)
+            for number, similarity in enumerate(self._meanings.similarities(query))
+            if similarity > _UNRELATED or number in by_words
+        }
+
+
+def _fields(it: Document) -> tuple[str, ...]:
+    about, details = it.description[:_LONGEST_TEXT], it.details[:_LONGEST_TEXT]
+    return it.server, it.name, first_sentence(about), about, details
+
+
+def _gist(it: Document) -> str:
+    name = " ".join(words(f"{it.server} {it.name}")).lower()
+    return well_formed(f"{name}: {' '.join(it.description.split())[:240]}")

@@ -87,7 +87,6 @@ def full(tool: Tool, result: Returned) -> str:
     if value.note:
         docs.append(f"Returns: {value.note}")
     mark = ", read-only" if tool.read_only else ", destructive" if tool.destructive else ""
-    where = visible(f"# await {tool.path}(...), id {tool.id}{mark}").replace("\n", r"\n")
     body = docstring("\n".join(docs)) if docs else "..."
-    function = f"async def {tool.function}({listed}) -> {value.annotation}:\n    {body}"
-    return "\n".join([where, *types.classes, function])
+    function = f"async def {tool.function}({listed}) -> {value.annotation}:\n\t{body}"
+    return "\n".join([f"# {tool.path}{mark}", *types.classes, function])

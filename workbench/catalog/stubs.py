@@ -35,7 +35,7 @@ def stub_text(catalog: Catalog, tool: Tool) -> str:
     return (
         f"{MARK}from __future__ import annotations\n\n"
         + (f"from typing import {imports}\n\n" if imports else "")
-        + f'{source}\n    raise NotImplementedError("Run the script with `mcp-workbench run`.")\n'
+        + f'{source}\n\traise NotImplementedError("Run the script with `mcp-workbench run`.")\n'
     )
 
 
