@@ -253,6 +253,10 @@ def test_trust_shows_what_would_run_whatever_the_file_calls_secret(project):
     )
 
 
+def test_shell_command_cannot_pose_as_a_secret():
+    assert "$(./x)" in describe({"command": "sh", "args": ["-c", "TOKEN=$(./x) run"]})
+
+
 KEYS = ["command", "args", "env", "url", "type", "headers", "oauth", "cwd", "path", "env_vars"]
 anything = st.recursive(
     st.none() | st.integers() | st.sampled_from(["", "a b", "a '", "${X}", "~x", "sse", URL, "\0"]),

@@ -50,7 +50,7 @@ class Index:
             return PackageError(f"pip could not fetch {name}. Check its settings. {cause:.300}")
         known = self.versions(name)
         if any(wanted.filter(known)):
-            return needs_native_code(f"{name}{wanted}", "or is published without a pure wheel")
+            return needs_native_code(f"{name}{wanted}", "or has no pure wheel")
         if known:
             return PackageError(f"No version fits {name}{wanted}. The newest is {known[-1]}.")
         return PackageError(

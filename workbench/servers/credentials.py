@@ -23,9 +23,8 @@ _INSIDE = re.compile(
     r"|\b(?:Bearer|Basic) ([^\s\"']++)"
     r"|(?<![\w-])((?:gh[pousr]_|github_pat_|glpat-|sk[-_]|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{12,}+)"
 )
-_ASSIGNED = re.compile(
-    r"(?<![\w-])(?=([\w-]++)(?:\"?[=:] ?\"?|(?<=\w) )(?:Bearer |Basic )?([^\s&;\"',]{1,4096}+))"
-)
+_ASSIGNMENT = re.compile(r"(?<![\w-])(?:([\w-]++)\"?[=:] ?\"?|(-[\w-]++) )(?:Bearer |Basic )?")
+_ASSIGNED = re.compile(r"[^\s&;\"',-][^\s&;\"',]*")
 _HARMLESS_HEADERS = re.compile(r"accept.*|content-.*|user-agent|origin|host|.*-version", re.I)
 # These decide what code a process loads, so whoever trusts a server has to see them.
 _LOADERS = re.compile(r"PATH|(?:LD|DYLD|PYTHON|NODE|PERL|RUBY|JAVA|BASH)\w*|ENV")
@@ -75,9 +74,10 @@ def _value(name: str, value: str) -> str:
 
 def _hidden(text: str, secrets: list[str]) -> str:
     """The text without its secrets. The names of variables stay: they say what is being sent."""
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+    for secret in sorted(set(secrets) - {""}, key=len, reverse=True):
         names = "".join(re.sub(":-.+", ":-}", it) for it in _REFERENCE.findall(secret))
-        if not _ONLY_REFERENCES.fullmatch(secret):
+        runs_a_command = re.search(r"\$\(|`.*`|^`", secret)
+        if not (runs_a_command or _ONLY_REFERENCES.fullmatch(secret)):
             text = text.replace(secret, f"[secret]{names}")
     return text
 
@@ -99,11 +99,12 @@ def _in_value(name: str, value: str, *, header: bool = False) -> list[str]:
 
 def _in_text(text: str) -> list[str]:
     found = [it[it.lastindex or 0] for it in _INSIDE.finditer(text)]
-    for it in _ASSIGNED.finditer(text):
-        name, value = it.groups()
-        is_prose = text[it.end(1)] == " " and not name.startswith("-")
-        if _is_named(name) and not is_prose and value[0] != "-" and _may_be_secret(value):
-            found.append(value)
+    at = 0
+    while assignment := _ASSIGNMENT.search(text, at):
+        at = assignment.end()
+        if _is_named(assignment[1] or assignment[2]) and (value := _ASSIGNED.match(text, at)):
+            found += [value[0]] if _may_be_secret(value[0]) else []
+            at = value.end()
     for name, default in re.findall(r"\$\{([\w:]+):-([^{}]+)\}", text):
         found += _in_value(name, default)
     for rest in re.findall(r"://[^/\s]*+(\S+)", text):

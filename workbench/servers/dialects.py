@@ -144,6 +144,7 @@ def _process(written: Json) -> Json:
     if isinstance(command, dict):  # Zed's older form.
         written, command = {**written, **command}, command.get("path")
     words = _words(command, "command") if isinstance(command, list) else [_text(command, "command")]
+    words[0] = words[0].strip()
     args = _words(written.get("args"), "args")
     if len(words) == 1 and not args and re.match(r"[\w.-]+ +\S", words[0]):
         words = _split(words[0])
