@@ -1,8 +1,9 @@
 """Says which fields of a record hold personal data, going by their names and their neighbours."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 from workbench.privacy.patterns import digits_of, is_personal_ip, names_an_id
 from workbench.privacy.placeholders import (
@@ -25,6 +26,14 @@ ID = "id"  # A field that holds no personal data, whatever its value looks like.
 _LONGEST = 400
 
 
+class Mark(NamedTuple):
+    kind: str
+    by_user: bool = False  # Then any value counts, whatever it looks like.
+
+
+Plan = dict[str, Mark]
+
+
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
@@ -33,9 +42,13 @@ _PEOPLE = _set(
     "person people user customer contact employee patient author owner assignee reporter member "
     "manager lead recipient sender attendee guest student candidate applicant buyer passenger "
     "cardholder holder committer reviewer creator organizer participant subscriber beneficiary "
-    "spouse billing shipping staff profile"
+    "spouse staff"
 )
-_OWN = _set("work home personal primary secondary business office mobile cell contact mailing")
+_NAMED = (_PEOPLE - {"user"}) | {"billing", "shipping"}  # With `_name`, a person's name.
+_OWN = _set(
+    "work home personal primary secondary business office mobile cell contact mailing "
+    "billing shipping"
+)
 _ENDINGS = {
     ending: kind
     for kind, endings in {
@@ -60,14 +73,17 @@ _PARTS = {
 }
 _NUMBER_WORDS = _set("number numbers num no nr")
 _BLANKS = _set(
-    "n/a na none null nil unknown undefined anonymous redacted tbd true false string str"
+    "name firstname lastname fullname na none null nil unknown "
+    "undefined anonymous redacted tbd true false string str"
 )
+_UNSET = (None, "", "-", "n/a", "N/A", "unknown")
 _COMPANIES = _set("inc llc ltd gmbh corp co plc ag sa company team group bot labs corporation")
 _PARTICLES = _set("de del della der den di da dos du la le van von bin al el y")
 _PHONE = re.compile(
     r"(?!\d{4}-\d\d-\d\d)(?:tel:)?[+(\d][\d\s()./+-]+(?:[a-z. ]{1,6}\d{1,6})?", re.I
 )
 _NOT_A_NAME = re.compile(r"[/@<>{}=\n]|\w\.[a-z]{2,4}$|^[0-9a-f-]{16,}$")
+_NOT_PLAIN = re.compile(r"[\W_]+")
 _STREET = re.compile(r"[^\W\d]\.?,? \w|\d,? [^\W\d]|[\u3040-\u9fff\uac00-\ud7af]")
 
 
@@ -75,51 +91,72 @@ class Fields:
     def __init__(self, custom: Mapping[str, str]) -> None:
         self._custom = {_plain(name): kind_of(label) for name, label in custom.items()}
         self.custom_kinds = frozenset(self._custom.values())
-        self.plan = lru_cache(maxsize=1024)(self._plan)
+        self._cached_marks = lru_cache(maxsize=1024)(self._marks)
         # What a key that matters here ends in, for finding such keys in text.
         self.endings = {*_ENDINGS, *_PEOPLE, *_OF_A_PERSON, "name", "birth", "number", "line"}
         self.endings |= {(words_of(name) or (name.lower(),))[-1] for name in custom} - {""}
 
-    def _plan(self, keys: tuple[str, ...], parent: str) -> dict[str, tuple[str, bool]]:
-        """The marked keys of a record under `parent`: each one's kind, and if the user set it."""
+    def plan(
+        self, keys: tuple[str, ...], parent: str, columns: Sequence[Sequence[Any]] = ()
+    ) -> Plan:
+        """The marked keys of records that stand under `parent`, given their keys and values."""
+        marks = self._cached_marks if len(keys) < 500 else self._marks
+        plan, witnesses = marks(keys, parent, ())
+        if witnesses and columns:
+            refuted = tuple(keys[it] for it in witnesses if _refutes(plan[keys[it]], columns[it]))
+            if refuted:
+                return marks(keys, parent, refuted)[0]
+        return plan
+
+    def _marks(
+        self, keys: tuple[str, ...], parent: str, refuted: tuple[str, ...]
+    ) -> tuple[Plan, list[int]]:
+        """The plan, and the positions of the keys on whose word it takes a name for a person's."""
         above = _singular(words_of(parent))
         inherited = self._custom.get(_plain(parent))
         parent_kind = NAME if above[-1:] == ("name",) else _ending(above)[0]
-        whose = {words for kind, words in map(_ending, map(words_of, keys)) if kind in _TELLING}
+        words = [_singular(words_of(key)) for key in keys]
+        witnesses = [n for n, it in enumerate(words) if _ending(it)[0] not in ("", IP, CARD)]
+        whose = {_ending(words[n])[1] for n in witnesses if keys[n] not in refuted}
         personal = (
-            any(_OWN.issuperset(words) for words in whose)
-            or any("".join(words_of(key)) in _OF_A_PERSON for key in keys)
-            or not _PEOPLE.isdisjoint(above[-1:])
-            or above[-1:] == ("by",)
+            any(map(_OWN.issuperset, whose))
+            or any("".join(it) in _OF_A_PERSON for it in words)
+            or not (_PEOPLE | {"by", "profile"}).isdisjoint(above[-1:])
         )
         plan = {}
-        for key in keys:
-            words = _singular(words_of(key))
+        for key, its in zip(keys, words, strict=True):
             if custom := self._custom.get(_plain(key), inherited):
-                plan[key] = (custom, True)
-            elif kind := _ending(words)[0]:
-                plan[key] = (kind, False)
-            elif "".join(words) in _BARE_NAMES:
+                plan[key] = Mark(custom, by_user=True)
+            elif kind := _ending(its)[0]:
+                plan[key] = Mark(kind)
+            elif "".join(its) in _BARE_NAMES:
                 if personal:
-                    plan[key] = (NAME, False)
-            elif words[-1:] == ("name",):
-                if words[-2] in _PEOPLE - {"user", "profile"} or words[:-1] in whose:
-                    plan[key] = (NAME, False)
-            elif words and words[-1] in _PEOPLE:
-                plan[key] = (_ROLE, False)
-            elif "".join(words) in _PARTS.get(parent_kind, ()):
-                plan[key] = (parent_kind, False)
-            elif names_an_id(list(words_of(key))):
-                plan[key] = (ID, False)
-        return plan
+                    plan[key] = Mark(NAME)
+            elif its[-1:] == ("name",):
+                if its[-2] in _NAMED or its[:-1] in whose:
+                    plan[key] = Mark(NAME)
+            elif its and its[-1] in _PEOPLE:
+                plan[key] = Mark(_ROLE)
+            elif "".join(its) in _PARTS.get(parent_kind, ()):
+                plan[key] = Mark(parent_kind)
+            elif names_an_id(words_of(key)):
+                plan[key] = Mark(ID)
+        has_name = any("".join(it).endswith("name") for it in words)
+        return plan, witnesses if has_name else []
 
 
-_TELLING = frozenset({EMAIL, PHONE, SSN, NAME, IBAN})
+def _refutes(mark: Mark, cells: Sequence[Any]) -> bool:
+    """Whether its values show a field to be no person's, like an `email` of true."""
+    filled = [it for it in cells[:20] if it not in _UNSET]
+    return bool(filled) and not any(
+        not isinstance(it, Leaf) or kind_in_field(mark, it) or PLACEHOLDER.search(str(it))
+        for it in filled
+    )
 
 
-def kind_in_field(marked: tuple[str, bool], value: object) -> str | None:
+def kind_in_field(mark: Mark, value: object) -> str | None:
     """The kind of a value in a marked field; None if it cannot be one, like a `phone` of "n/a"."""
-    kind, by_user = marked
+    kind, by_user = mark
     if kind == ID or not isinstance(value, Leaf) or isinstance(value, bool):
         return None
     text = str(value).strip()
@@ -127,21 +164,24 @@ def kind_in_field(marked: tuple[str, bool], value: object) -> str | None:
         return None
     if by_user:
         return kind
-    if len(text) > _LONGEST or text.lower() in _BLANKS or not _fits(kind, text):
+    if len(text) > _LONGEST or _plain(text) in _BLANKS or not _fits(kind, text):
         return None
     return NAME if kind == _ROLE else kind
 
 
+def reads_as_name(text: str) -> bool:
+    words = [it for it in text.split(" ") if it not in _PARTICLES]
+    return len(words) <= 4 and all(
+        not it[:1].islower() and re.sub("[-'’.,]", "", it).isalpha() for it in words
+    )
+
+
 def _fits(kind: str, text: str) -> bool:
     if kind == NAME:
-        return len(text) <= 100 and any(map(str.isalpha, text)) and not _NOT_A_NAME.search(text)
+        return len(text) <= 100 and text[0].isalpha() and not _NOT_A_NAME.search(text)
     if kind == _ROLE:
-        words = [it for it in text.split(" ") if it not in _PARTICLES]
-        return (
-            2 <= len(words) <= 4
-            and all(it[:1].isupper() and re.sub("[-'’.,]", "", it).isalpha() for it in words)
-            and words[-1].lower().rstrip(".") not in _COMPANIES
-        )
+        *given, family = text.split(" ")
+        return bool(given) and reads_as_name(text) and _plain(family) not in _COMPANIES
     if kind == EMAIL:
         return "@" in text[1:-1] and len(text.split()) == 1 and text.count("@") == 1
     if kind == ADDRESS:
@@ -156,7 +196,7 @@ def _fits(kind: str, text: str) -> bool:
 
 
 def _plain(key: str) -> str:
-    return re.sub(r"[\W_]+", "", key.lower()) or key
+    return _NOT_PLAIN.sub("", key.lower()) or key
 
 
 def _singular(words: tuple[str, ...]) -> tuple[str, ...]:

@@ -67,9 +67,9 @@ class Finder:
         """Remember what the value's fields reveal. Gives the placeholders that it contains."""
         surveyed = survey(value, self._fields)
         for _, mark, cells in surveyed.columns:
-            if mark[0] == ID:
+            if mark.kind == ID:
                 self._note_ids(cells)
-            elif mark[0] != EMAIL or not _are_plain_emails(cells):
+            elif mark.kind != EMAIL or not _are_plain_emails(cells):
                 fresh = [it for it in dict.fromkeys(cells) if it not in self._seen]
                 self._note((kind, it) for it in fresh if (kind := kind_in_field(mark, it)))
         for text in surveyed.texts:
@@ -80,7 +80,7 @@ class Finder:
         """The spans to hide in each leaf that has any, and the placeholders already there."""
         whole: dict[Place, str] = {}
         for key, mark, cells in survey(value, self._fields).columns:
-            if mark[0] == ID:
+            if mark.kind == ID:
                 self._note_ids(cells)
                 continue
             for cell in dict.fromkeys(cells):
@@ -195,7 +195,7 @@ def _as_text(leaf: Leaf) -> str:
 
 @lru_cache(maxsize=4096)
 def _is_id_key(key: str) -> bool:
-    return names_an_id(list(words_of(key)))
+    return names_an_id(words_of(key))
 
 
 def _are_plain_emails(cells: Sequence[Any]) -> bool:

@@ -6,11 +6,14 @@ it, so time is linear in the text. A form that ids share needs a word before it 
 
 import ipaddress
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import unquote
+
+from ahocorasick_rs import AhoCorasick
 
 from workbench.privacy.placeholders import CARD, EMAIL, IBAN, IP, PHONE, PLACEHOLDER, SSN
 from workbench.privacy.spans import Span, unescape
+from workbench.privacy.values import split_words
 
 _LETTER = r"a-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1eff"
 _LABEL = rf"(?>(?:[{_LETTER}-]++|\\{{1,4}}u0[0-4][0-9a-f]{{2}}){{1,20}})"
@@ -27,21 +30,22 @@ PLAIN_EMAILS = re.compile(
 )
 
 _DATE = r"(?:19|20)\d\d[-./][01]\d[-./][0-3]\d|[0-3]\d[-./][0-3]\d[-./](?:19|20)\d\d"
-_DIGITS = re.compile(r"\d(?:[ ().-]{0,2}+\d){6,200}|\d\.\d++\.\d++\.\d++", re.A)
+_DIGITS = re.compile(r"\d(?:(?:[ ().-]{0,2}+\d){6,200}|\d{0,2}\.\d++\.\d++\.\d++)", re.A)
+_ONLY_A_DATE = re.compile(rf"(?:{_DATE})(?: \d\d)?")
 _START = r"(?<![a-z0-9])(?<![a-z0-9][-.])"
 _END = r"(?![a-z0-9]|[-.]\d)"
 _EXTENSION = r"(?:[ ]?(?:x|ext\.?[ ]?)\d{1,6})?"
 _NUMBER = re.compile(
-    rf"""(?<![a-z0-9])(?<!\d\.)(?P<ip>\d{{1,3}}(?:\.\d{{1,3}}){{3}})(?![a-z0-9]|\.\d)
-    | {_START}(?:
+    rf"""(?=[\d+(])(?<![a-z0-9])(?:(?<!\d\.)(?P<ip>\d{{1,3}}(?:\.\d{{1,3}}){{3}})(?![a-z0-9]|\.\d)
+    | (?<![a-z0-9][-.])(?:
       (?P<date>{_DATE})(?!\d)
     | (?P<ssn>\d{{3}}-\d\d-\d{{4}})
-    | (?P<card>\d{{4}}(?P<gap>[ -])(?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{4,5}})
-        |\d{{12,19}})
+    | (?P<card>\d{{12,19}}|\d{{4}}(?P<gap>[ -])
+        (?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{4,5}}))
     | (?P<abroad>\+[1-9](?:[ .-]?\(\d{{1,4}}\))?(?:(?:[ .-]|[ ]?\(|\)[ -]?)?\d){{6,14}}{_EXTENSION})
     | (?P<home>(?:(?:00)?1[ .-])?(?:\(\d{{3}}\)[ ]?\d{{3}}[ .-]|[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))
         \d{{4}}{_EXTENSION}|\(0\d{{1,4}}\)[ ]\d{{3,4}}[ -]\d{{3,4}}|0[1-9](?:\.\d\d){{4}})
-    ){_END}""",
+    ){_END})""",
     re.A | re.X,
 )
 _ANY_NUMBER = re.compile(
@@ -52,9 +56,7 @@ _ISSUED_CARD = re.compile(
     r"(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|35[2-8]\d|6011|6[245]\d\d)\d{12}|3[47]\d{13}|3[068]\d{12}"
 )
 
-# These read the text before a number backwards, so that a match is tried at one place only.
-_WORD_BACKWARDS = re.compile(r"[^a-z0-9\0]{0,8}+([a-z]++)")
-_WORDS = re.compile(r"[a-z]+")
+_CUE_GAP = re.compile(r"[A-Za-z][^A-Za-z0-9]{0,8}\Z")
 _CUES = {
     **dict.fromkeys(["card", "cards", "cc", "visa", "mastercard", "amex", "maestro", "pan"], CARD),
     **dict.fromkeys(["ssn", "security"], SSN),
@@ -63,14 +65,18 @@ _CUES = {
 }
 _FILLERS = frozenset(["number", "no", "nr", "is", "was", "at", "on", "to", "me", "us", "my", "him"])
 _CALLING = frozenset(["call", "called", "ring", "reach", "text", "answering", "messages"])
-_CUE_AFTER = re.compile(r"[ -]\(?(?:office|fax|mobile|cell|home|work)\b(?![:=]| [a-z])")
+_LINES = ["office", "fax", "mobile", "cell", "home", "work"]
+_CUE_AFTER = re.compile(rf"[ -]\(?(?:{'|'.join(_LINES)})\b(?![:=]| [a-z])")
+_ANY_CUE = AhoCorasick([*_CUES, *_CALLING, *_LINES])
 _IDS = re.compile(
-    r"(?<!pa)(?<!val)ids?$|(?:version|build|release|revision|firmware|serial|sku|ref|reference|order"
-    r"|invoice|tracking|trace|span|hash|checksum|nonce|seed|cursor|offset|sequence|barcode|isbn"
-    r"|imei|timestamp|snowflake|ticket|txn|transaction|etag|bytes|size|count|kernel|chrome)s?$"
-    r"|^(?:v|ver|rev|seq|ts|ns|sha|ean|upc|gtin|part|tag|pk|code|key)$"
+    r"(?:(?:uu|gu|o|p|u|user|order|account|customer)?id|version|build|release|revision|firmware"
+    r"|serial|sku|ref|reference|order|invoice|tracking|trace|span|hash|checksum|nonce|seed|cursor"
+    r"|offset|sequence|barcode|isbn|imei|timestamp|snowflake|ticket|txn|transaction|etag|byte|size"
+    r"|count|kernel|v|ver|rev|seq|ts|ns|sha|ean|upc|gtin|part|tag|pk|code)s?"
 )
-_PINNED = re.compile(r"(?:[=~<>]=|[@^]|[a-z][a-z0-9]/)$")
+# What may stand between such a word and its number. A comma or a new line parts them.
+_ID_GAP = re.compile(r"""[A-Za-z][ :=#"'\\/\[(._-]{0,8}\Z""")
+_PINNED = re.compile(r"(?:[=~<>]=|\^|[A-Za-z]{2}/)\Z")  # As in `pkg==` and `Chrome/`.
 
 _IBAN = re.compile(
     r"\d(?<=[a-z]{2}\d)(?<![a-z0-9]{4})\d(?:[a-z0-9]{11,30}+|(?: [a-z0-9]{4}){2,7}(?: \w{1,3})?)",
@@ -107,20 +113,17 @@ _IPV6_TAIL = re.compile(
 
 
 def find_patterns(text: str, folded: str) -> Iterator[Span]:
-    # In a repr or in JSON, the letter of `\n` is no part of the word after it.
-    if "\\" in folded:
-        for escape in ("\\n", "\\r", "\\t"):
-            folded = folded.replace(escape, " \n")
+    folded = _unbreak(folded)
     yield from _emails(text, folded)
-    for start, end, kind in (*_ibans(folded), *_ipv6(folded), *_numbers(folded)):
+    for start, end, kind in (*_ibans(folded), *_ipv6(folded), *_numbers(text, folded)):
         yield Span(start, end, kind, text[start:end])
 
 
-def names_an_id(words: list[str]) -> bool:
+def names_an_id(words: Sequence[str]) -> bool:
     """Whether a key's words, or those before a number, say that it is an id or a version."""
     if words and words[-1] in ("number", "no", "nr", "num"):
         words = words[:-1]
-    return bool(words and _IDS.search(words[-1][-16:]))
+    return bool(words and _IDS.fullmatch(words[-1]))
 
 
 def passes_luhn(digits: str) -> bool:
@@ -175,26 +178,36 @@ def _ibans(folded: str) -> Iterator[tuple[int, int, str]]:
 def _ipv6(folded: str) -> Iterator[tuple[int, int, str]]:
     for found in _IPV6_TAIL.finditer(folded):
         start, end = found.start() - 4, found.end()
-        if is_personal_ip(folded[start:end]):
+        if digits_of(folded[start:end]) and is_personal_ip(folded[start:end]):
             yield start, end, IP
 
 
-def _numbers(folded: str) -> Iterator[tuple[int, int, str]]:
+def _numbers(text: str, folded: str) -> Iterator[tuple[int, int, str]]:
     for run in _DIGITS.finditer(folded):
-        start, end = max(0, run.start() - 4), run.end()
+        start, end = run.span()
+        digits = run[0]
+        if _ONLY_A_DATE.fullmatch(digits):
+            continue
+        if start and folded[start - 1] in "+(":
+            start -= 1
+        limit = end + 14  # Room for an extension.
         covered = False
-        for found in _NUMBER.finditer(folded, start, end + 32):
-            if found.start() >= end:
-                break
-            if kind := _kind_by_form(found):
+        if digits.isdigit() and end - start < 12 and folded[start] != "+":
+            forms: Iterable[re.Match[str]] = ()
+        else:
+            forms = _NUMBER.finditer(folded, start, limit)
+        for found in forms:
+            if found.start() < end and (kind := _kind_by_form(text, found)):
                 covered = True
                 yield found.start(), found.end(), kind
-        loose = None if covered else _ANY_NUMBER.search(folded, start, end + 32)
-        if loose and loose.start() < end and (kind := _kind_by_cue(loose)):
+        if covered or not _ANY_CUE.find_matches_as_indexes(folded[max(0, start - 40) : limit]):
+            continue
+        loose = _ANY_NUMBER.search(folded, start, limit)
+        if loose and loose.start() < end and (kind := _kind_by_cue(text, loose)):
             yield loose.start(), loose.end(), kind
 
 
-def _kind_by_form(found: re.Match[str]) -> str | None:
+def _kind_by_form(text: str, found: re.Match[str]) -> str | None:
     form, number = found.lastgroup, found[0]
     if form == "date":
         return None
@@ -204,16 +217,17 @@ def _kind_by_form(found: re.Match[str]) -> str | None:
         digits = digits_of(number)
         if not (_ISSUED_CARD.fullmatch(digits) and passes_luhn(digits)):
             return None
-    if names_an_id(_words_before(found)):
+    before = _before(text, found)
+    if _ID_GAP.search(before[-9:]) and names_an_id(split_words(before)):
         return None
     if form == "ip":
-        pinned = _PINNED.search(found.string[max(0, found.start() - 3) : found.start()])
-        return IP if is_personal_ip(number) and not (pinned and pinned[0] != "@") else None
+        return IP if is_personal_ip(number) and not _PINNED.search(before[-3:]) else None
     return {"card": CARD, "ssn": SSN, "home": PHONE}[form or ""]
 
 
-def _kind_by_cue(found: re.Match[str]) -> str | None:
-    words = _words_before(found)
+def _kind_by_cue(text: str, found: re.Match[str]) -> str | None:
+    before = _before(text, found)
+    words = split_words(before) if _CUE_GAP.search(before[-9:]) else []
     spoken = False
     while words and words[-1] in _FILLERS:
         spoken = True
@@ -236,9 +250,17 @@ def _kind_by_cue(found: re.Match[str]) -> str | None:
     return PHONE if 7 <= len(digits) <= 15 and not _DECIMAL.fullmatch(found[0]) else None
 
 
-def _words_before(found: re.Match[str]) -> list[str]:
-    """The words that lead up to a number, if any stand right before it."""
-    before = found.string[max(0, found.start() - 40) : found.start()].rpartition("\0")[2]
+def _before(text: str, found: re.Match[str]) -> str:
+    """What leads up to a number, back to the last placeholder or the start of its string."""
+    before = text[max(0, found.start() - 40) : found.start()]
     if "]" in before:
-        before = PLACEHOLDER.sub("\0", before.upper()).lower().rpartition("\0")[2]
-    return _WORDS.findall(before) if _WORD_BACKWARDS.match(before[::-1]) else []
+        before = PLACEHOLDER.sub("\0", before)
+    return _unbreak(before.rpartition("\0")[2])
+
+
+def _unbreak(text: str) -> str:
+    """In a repr or in JSON, the letter of `\\n` is no part of the word after it."""
+    if "\\" in text:
+        for escape in ("\\n", "\\r", "\\t"):
+            text = text.replace(escape, " \n")
+    return text

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from workbench.privacy.fields import Fields, kind_in_field
+from workbench.privacy.fields import Fields, kind_in_field, reads_as_name
+from workbench.privacy.placeholders import NAME
 from workbench.privacy.spans import Needles, Span, unescape
+from workbench.privacy.values import Leaf
 
 _SIGNS = ('"', "'", '\\"', '\\\\\\"', ":", "=", " =", "**:")
 _KEY_BACKWARDS = re.compile(r"[\w-]{1,60}+(?: [\w-]{1,20}+){0,2}")
@@ -22,13 +25,23 @@ _VALUE = re.compile(
 _BRACKET = re.compile(r"[][{}()\0]|\n\r?\n")
 _PARENT_BACKWARDS = re.compile(r"""\s{0,8}[:=]\s?["']?\\*+(\w+)""")
 _NEXT_LABEL = re.compile(r",? +[\w-]+$")
+_REMARK = re.compile(r" (?:<|\((?!\d)).*")
+_BETWEEN_STRINGS = re.compile(r"[,)]| ?[+%] ")  # As in `print("name:", name, "...")`.
 _FAR = 4000  # Keys further apart than this are not of one record.
+
+
+class _Entry(NamedTuple):
+    key: str
+    start: int
+    end: int
+    value: Leaf
+    quoted: bool
 
 
 @dataclass
 class _Record:
     parent: str = ""
-    entries: list[tuple[str, re.Match[str]]] = field(default_factory=list)
+    entries: list[_Entry] = field(default_factory=list)
 
 
 class PrintedFields:
@@ -64,31 +77,41 @@ class PrintedFields:
                     nested = nested or [_Record()]
             read = end
             if key := _KEY_BACKWARDS.match(text[max(0, end - 80) : end][::-1]):
-                nested[-1].entries.append((_key(key[0][::-1], value, text, end), value))
+                nested[-1].entries.append(_entry(_key(key[0][::-1], value, text, end), value))
         for record in nested:
             yield from self._spans(record)
 
     def _spans(self, record: _Record) -> Iterator[Span]:
-        plan = self._fields.plan(tuple({key: 0 for key, _ in record.entries}), record.parent)
-        for key, found in record.entries:
-            form = found.lastgroup
-            if key not in plan or form is None or form == "sign":
-                continue
-            start, written = found.start(form), found[form]
-            value: str | int = unescape(written)
-            if form == "line":
-                # Without quotes it may be code, as in `name: str` or `{"name": row.name}`.
-                if found["keyed"] or found["sign"] == "=":
-                    continue
-                if found.string.startswith(":", found.end()):
-                    written = _NEXT_LABEL.sub("", written)
-                value = written = written.partition(" <")[0].partition(" (")[0].rstrip(" ,")
-                if not plan[key][1] and (written[0].islower() or "[" in written):
-                    continue
-            elif form == "number" and written.isdigit() and written[0] != "0":
-                value = int(written)
-            if kind := kind_in_field(plan[key], value):
-                yield Span(start, start + len(written), kind, value)
+        columns: dict[str, list[Leaf]] = {}
+        for entry in record.entries:
+            columns.setdefault(entry.key, []).append(entry.value)
+        plan = self._fields.plan(tuple(columns), record.parent, list(columns.values()))
+        for key, start, end, value, quoted in record.entries:
+            kind = kind_in_field(plan[key], value) if key in plan else None
+            # Without quotes it may be prose or code, as in `first_name: the given name`.
+            if kind and (quoted or kind != NAME or reads_as_name(str(value))):
+                yield Span(start, end, kind, value)
+
+
+def _entry(key: str, found: re.Match[str]) -> _Entry:
+    """The value after a key: True for any boolean, and empty for code, a list or an object."""
+    form = found.lastgroup or "sign"
+    start, written = found.start(form), found[form]
+    if form == "number":
+        whole = written.isdigit() and written[0] != "0"
+        return _Entry(key, start, found.end(form), int(written) if whole else written, True)
+    if form == "sign" or (not found["keyed"] and _BETWEEN_STRINGS.match(written)):
+        written = ""
+    elif form != "line":
+        return _Entry(key, start, found.end(form), unescape(written), True)
+    elif found["keyed"] or found["sign"] == "=":
+        is_flag = written.startswith(("true", "false", "True", "False"))
+        return _Entry(key, start, start, is_flag or "", False)
+    else:
+        if found.string.startswith(":", found.end()):
+            written = _NEXT_LABEL.sub("", written)
+        written = written[:1] + _REMARK.sub("", written[1:]).rstrip(" ,")
+    return _Entry(key, start, start + len(written), written, False)
 
 
 def _key(words: str, value: re.Match[str], text: str, end: int) -> str:

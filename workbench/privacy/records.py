@@ -5,13 +5,13 @@ Rows are read a column at a time, so the loops over a large result run inside th
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from operator import itemgetter
 from typing import Any
 
-from workbench.privacy.fields import Fields
+from workbench.privacy.fields import Fields, Mark
 from workbench.privacy.values import Leaf
 
 _HEADER_KEYS = ("columns", "headers", "header", "fields")
@@ -20,25 +20,24 @@ _SCALARS = {int, float, bool, type(None)}
 
 @dataclass
 class Survey:
-    columns: list[tuple[str, tuple[str, bool], Sequence[Any]]] = field(default_factory=list)
+    columns: list[tuple[str, Mark, Sequence[Any]]] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)  # Strings that may hold fields of their own.
 
 
 def survey(value: Any, fields: Fields) -> Survey:
     """The marked columns of a value, each with its key, its mark and its cells."""
     found = Survey()
-    pending: list[tuple[str, tuple[str, bool] | None, Sequence[Any]]] = [("", None, [value])]
+    pending: list[tuple[str, Mark | None, Sequence[Any]]] = [("", None, [value])]
 
-    def add(keys: tuple[str, ...], parent: str, columns: Iterator[Sequence[Any]]) -> None:
-        plan = (
-            fields.plan(keys, parent) if len(keys) < 500 else fields.plan.__wrapped__(keys, parent)
-        )
-        pending.extend((key, plan.get(key), it) for key, it in zip(keys, columns, strict=False))
+    def add(keys: tuple[str, ...], parent: str, columns: Sequence[Sequence[Any]]) -> None:
+        plan = fields.plan(keys, parent, columns)
+        pending.extend((key, plan.get(key), it) for key, it in zip(keys, columns, strict=True))
 
     def add_table(header: Sequence[Any], rows: Sequence[Any], parent: str) -> None:
         keys = tuple(str(it.get("name") if isinstance(it, dict) else it) for it in header)
         if fields.plan(keys, parent):
-            add(keys, parent, zip_longest(*(it[: len(keys)] for it in rows if type(it) is list)))
+            cut = (row[: len(keys)] for row in rows if type(row) is list)
+            add(keys, parent, [it[1:] for it in zip_longest(keys, *cut)])
 
     while pending:
         key, mark, cells = pending.pop()
@@ -60,13 +59,16 @@ def survey(value: Any, fields: Fields) -> Survey:
         if list in types or tuple in types:
             lists = [it for it in cells if isinstance(it, list | tuple) and it]
             pending.append((key, mark, lists[0] if len(lists) == 1 else [*chain(*lists)]))
-            for table in lists:
-                if type(table[0]) is list and _joined(table[0]):
-                    add_table(table[0], table[1:], key)
+            for grid in lists:
+                if type(grid[0]) is list and _joined(grid[0]):
+                    add_table(grid[0], grid[1:], key)
         if dict in types:
             rows = cells if len(types) == 1 else [it for it in cells if type(it) is dict]
+            if len(rows) == 1 and len(rows[0]) > 50 and {*map(type, rows[0].values())} == {dict}:
+                pending.append((key, None, list(rows[0].values())))  # Rows, keyed by their ids.
+                continue
             for keys, alike, columns in _by_keys(rows):
-                add(tuple(map(str, keys)), key, iter(columns))
+                add(tuple(map(str, keys)), key, columns)
                 for name in filter(keys.__contains__, _HEADER_KEYS):
                     for row in alike:
                         for body in row.values() if type(row[name]) is list else ():

@@ -43,7 +43,9 @@ _ASSIGNED = re.compile(
     re.X,
 )
 _KEY_BACKWARDS = re.compile(r"[\w-]+")
-_REFERENCE = re.compile(r"\$\{.*\}|\$[A-Z_]+|(?:\w+ )?\{.*\}|<.*>|\*+|\[[A-Z_]+_\d+\]|(?:\w+ )?\[secret\]")
+_REFERENCE = re.compile(
+    r"\$\{.*\}|\$[A-Z_]+|(?:\w+ )?\{.*\}|<.*>|\*+|\[[A-Z_]+_\d+\]|(?:\w+ )?\[secret\]"
+)
 _CODE = re.compile(r"[A-Za-z_.]+")
 _ALWAYS = {"password", "passwd", "passphrase", "secret", "apikey", "authorization", "cookie"}
 _SECRET_KEYS = {"api", "private", "secret", "access", "signing", "encryption", "auth", "master"}
@@ -118,13 +120,14 @@ def _assigned(text: str, key_end: int) -> Span | None:
     form = found.lastgroup or 0
     secret = unescape(found[form])
     name = key[0][::-1]
+    if text.endswith("\\", 0, key_end - len(name)):
+        name = name[1:]  # The letter of an escaped line break.
     if form == "bare":
         # `token = response.token` is code, and `"secret": false` is no secret.
         as_in_env = name.isupper() and not found["gap"]
         if (_CODE.fullmatch(secret) and not as_in_env) or (found["keyed"] and not secret.isdigit()):
             return None
-    escaped = text[key_end - len(name) - 1 : key_end - len(name)] == "\\"
-    return Span(*found.span(form), SECRET, secret) if _is_secret(name[escaped:], secret) else None
+    return Span(*found.span(form), SECRET, secret) if _is_secret(name, secret) else None
 
 
 def _is_secret(key: str, leaf: Leaf) -> bool:

@@ -11,6 +11,7 @@ from string import ascii_lowercase
 from workbench.privacy.patterns import digits_of, iban_remainder, passes_luhn
 from workbench.privacy.placeholders import ADDRESS, CARD, EMAIL, IBAN, IP, NAME, PHONE, SSN
 from workbench.privacy.secrets import SECRET
+from workbench.privacy.spans import unescape
 from workbench.privacy.values import Leaf
 
 STAND_IN = re.compile(
@@ -35,7 +36,7 @@ class StandIns:
             return _with_digits(text, _digits(kind, self._number(kind, digits), len(digits)))
         if kind == NAME and not _NUMERAL.fullmatch(text):
             # Word by word, so that a first name still matches the full name.
-            return re.sub(r"[^\s,]+", self._name, re.sub(r"\s", " ", text))
+            return re.sub(r"[^\s,]+", self._name, re.sub(r"\s", " ", unescape(text)))
         number = self._number(kind, text if kind == SECRET else text.casefold().replace(" ", ""))
         if _NUMERAL.fullmatch(text):
             return _with_digits(text, "1" + str(number).zfill(len(digits_of(text)) - 1))
@@ -71,7 +72,8 @@ def _cased(stand_in: str, like: str) -> str:
 
 def _digits(kind: str, number: int, length: int) -> str:
     if kind == PHONE:
-        return str(12025550099 + number).rjust(length, "1")[-max(length, 6) :]
+        digits = str(12025550099 + number)[-max(length, 6) :]
+        return digits.lstrip("0").rjust(len(digits), "1").rjust(length, "1")
     if kind == SSN:
         return str(900_000_000 + number)  # No SSN begins with 9.
     body = "4" + str(number).zfill(length - 2)

@@ -7,13 +7,17 @@ from typing import Any
 
 Leaf = str | int | float
 
-_KEY_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
+_KEY_WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
+
+
+def split_words(text: str) -> list[str]:
+    """`billingAddress2` gives `billing`, `address`."""
+    return [it.lower() for it in _KEY_WORDS.findall(text)]
 
 
 @lru_cache(maxsize=4096)
 def words_of(key: str) -> tuple[str, ...]:
-    """`billingAddress2` gives `billing`, `address`."""
-    return tuple(it.lower() for it in _KEY_WORDS.findall(key[-80:]))
+    return tuple(split_words(key[-80:]))
 
 
 def leaves(value: Any) -> Iterator[tuple[str, Leaf]]:

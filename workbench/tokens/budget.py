@@ -136,10 +136,12 @@ class _Outline:
                 self._string(str(key), max(self.characters, 40)): self.of(item, depth + 1)
                 for key, item in shown
             }
-            return entries | {"…": it for it in _rest(len(value), len(entries), "key")}
+            rest = _rest(len(value), len(entries), "key")
+            return entries | {"…": rest} if rest else entries
         if isinstance(value, list | tuple):
             items = [self.of(it, depth + 1) for it in value[: self.items * (depth < self.depth)]]
-            return items + [f"… {it}" for it in _rest(len(value), len(items), "item")]
+            rest = _rest(len(value), len(items), "item")
+            return [*items, f"… {rest}"] if rest else items
         return value
 
     def _string(self, text: str, characters: int) -> str:
@@ -150,5 +152,5 @@ class _Outline:
         return text
 
 
-def _rest(total: int, shown: int, noun: str) -> list[str]:
-    return [plural(total - shown, f"more {noun}" if shown else noun)] if total > shown else []
+def _rest(total: int, shown: int, noun: str) -> str:
+    return plural(total - shown, f"more {noun}" if shown else noun) if total > shown else ""
