@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pwd
 import shutil
 import subprocess
 import sys
@@ -19,6 +18,9 @@ NPM = {
 }
 PYPI = {"git": "mcp-server-git==2026.10.19", "time": "mcp-server-time==2026.10.19"}
 NAMES = (*NPM, *PYPI)
+
+# Taken before a test makes up its home, where the installers would miss their registry settings.
+_ENV = dict(os.environ)
 
 
 def real_servers(names, folder):
@@ -82,12 +84,7 @@ def _installed(packages, steps):
 
 
 def _run(step, packages):
-    # Tests have a made-up home, and the installers' registry settings are in the real one.
-    env = {name: it for name, it in os.environ.items() if not name.startswith("XDG_")}
-    env["HOME"] = pwd.getpwuid(os.getuid()).pw_dir
-    for variable, name in [("npm_config_cache", "npm"), ("UV_CACHE_DIR", "uv")]:
-        env.setdefault(variable, str(CACHE / name))
     try:
-        subprocess.run(step, env=env, capture_output=True, text=True, timeout=240, check=True)
+        subprocess.run(step, env=_ENV, capture_output=True, text=True, timeout=240, check=True)
     except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
         pytest.skip(f"cannot install {', '.join(packages)}: {str(error.stderr).strip()[-300:]}")

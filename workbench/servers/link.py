@@ -36,10 +36,10 @@ class Link:
         self.changes += 1
         self.news.set()
 
-    def end(self, cause: Unreachable) -> Unreachable:
-        self.cause = self.cause or type(cause)(str(cause))  # The caller may reword its own.
+    def end(self, cause: CallError) -> None:
+        kind = type(cause) if isinstance(cause, Unreachable) else Unreachable
+        self.cause = self.cause or kind(str(cause))  # A copy, since a caller may reword its own.
         self.news.set()
-        return cause
 
     def too_large(self) -> CallError:
         return CallError(

@@ -30,7 +30,7 @@ class ServerLog:
             self._cut = True
 
     def note(self, text: str) -> None:
-        start = "" if self._tail[-1:] in (b"", b"\n") else "\n"
+        start = "\n" if self._tail and not self._tail.endswith(b"\n") else ""
         self.write(f"{start}{_NOTE}{text}\n".encode(errors="replace"))
 
     def lines(self) -> list[str]:
@@ -41,10 +41,10 @@ class ServerLog:
         return [visible(line[:LINE_CHARS]) for line in text.splitlines()[-KEPT_LINES:]]
 
     def last_words(self) -> str:
-        """The line of the server's own, since it last started, that best explains its end."""
+        """What best explains its end, of all that it said since it started or got ready."""
         said: list[str] = []
         for line in self.lines():
-            if line == f"{_NOTE}starting":
+            if line.startswith((f"{_NOTE}starting", f"{_NOTE}ready")):
                 said.clear()
             elif line.strip() and not line.startswith(_NOTE):
                 said.append(line)

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from workbench.servers.state import Unreachable
 
 EXIT_SECONDS = 0.5  # To exit once its input is closed, and twice that after SIGTERM.
 DRAIN_SECONDS = 0.25  # For the pipes of an exited server, which a grandchild may hold open.
+FLOOD_BYTES = 32 * 1024
+FLOOD_LINES = 100
 _EDGE = 256
 _PRODUCT = os.urandom(8).hex()
 
@@ -100,6 +103,7 @@ class Child(asyncio.SubprocessProtocol):
         self._mark = f"{_PRODUCT}-{os.urandom(4).hex()}"
         self._on_line: Callable[[bytes | Oversized], None] | None = None
         self._on_end: Callable[[str], None] | None = None
+        self._backlog: Callable[[], int] = lambda: 0
         self._exited = asyncio.Event()
         self._cause: str | None = None
 
@@ -120,11 +124,15 @@ class Child(asyncio.SubprocessProtocol):
             raise Unreachable(_why_not_started(config, error)) from None
 
     def listen(
-        self, on_line: Callable[[bytes | Oversized], None], on_end: Callable[[str], None]
+        self,
+        on_line: Callable[[bytes | Oversized], None],
+        on_end: Callable[[str], None],
+        backlog: Callable[[], int],
     ) -> None:
+        """`backlog` tells how many lines still wait to be handled."""
         if self._cause:
             raise Unreachable(self._cause)
-        self._on_line, self._on_end = on_line, on_end
+        self._on_line, self._on_end, self._backlog = on_line, on_end, backlog
 
     def write(self, data: bytes) -> None:
         if not self._stdin.is_closing():
@@ -158,12 +166,33 @@ class Child(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self._log.write(data)
+            if len(data) > FLOOD_BYTES:
+                self._rest(fd, 0.001)
             return
-        for line in self._lines.feed(data):
+        began = time.thread_time()
+        lines = self._lines.feed(data)
+        for line in lines:
             if self._on_line:
                 self._on_line(line)
             elif isinstance(line, bytes):
                 self._log.write(line + b"\n")
+        if len(lines) > FLOOD_LINES:
+            self._rest(fd, 3 * (time.thread_time() - began))
+        elif self._backlog() > FLOOD_LINES:
+            self._rest(fd, 0)
+
+    def _rest(self, fd: int, seconds: float) -> None:
+        """Leave a pipe unread for a while, so that a flood slows its sender and nobody else."""
+        pipe = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(fd))
+
+        def resume() -> None:
+            if fd == 1 and self._on_end and self._backlog() > FLOOD_LINES:
+                self._rest(fd, 0.002)
+            else:
+                pipe.resume_reading()
+
+        pipe.pause_reading()
+        asyncio.get_running_loop().call_later(seconds, resume)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:

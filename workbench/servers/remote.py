@@ -2,8 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,11 +24,16 @@ GOODBYE_SECONDS = 1
 class _Http(httpx2.AsyncClient):
     """Sees what the SDK hides or leaves unbounded: statuses, challenges, the size of a body."""
 
-    def __init__(self, link: Link, route: Route) -> None:
-        self._link, self._route = link, route
+    def __init__(self, link: Link, route: Route, hang_up: Callable[[CallError], None]) -> None:
+        self._link, self._route, self._hang_up = link, route, hang_up
         self._credentials = Credentials(link.config)
         headers = httpx2.Headers({"User-Agent": f"mcp-workbench/{__version__}"})
-        headers.update(link.config.headers)
+        for name, value in link.config.headers.items():
+            if not ((name + value).isascii() and (name + value).isprintable()):
+                raise Unreachable(
+                    f'Header "{name}" in {link.config.source} has a character that HTTP forbids.'
+                )
+            headers[name] = value.strip()
         super().__init__(
             headers=headers,
             auth=self._credentials.auth(),
@@ -59,10 +64,10 @@ class _Http(httpx2.AsyncClient):
         try:
             response = await super().send(request, **options)
         except httpx2.RequestError as error:
-            self._link.end(Unreachable(str(network_failure(self._link, error))))
+            self._hang_up(network_failure(self._link, error))
             raise
         if response.is_error:
-            self._link.end(Unreachable(str(refusal(self._link, response.status_code))))
+            self._hang_up(refusal(self._link, response.status_code))
         return response
 
     async def _read_bounded(self, response: httpx2.Response) -> httpx2.Response:
@@ -82,7 +87,12 @@ class _Http(httpx2.AsyncClient):
 @asynccontextmanager
 async def http_streams(link: Link, route: Route) -> AsyncIterator[Any]:
     url, limit = link.config.url, link.message_bytes()
-    client = await asyncio.to_thread(_Http, link, route)  # Loading certificates takes a while.
+
+    def hang_up(cause: CallError) -> None:
+        link.end(cause)
+        arrived.close()
+
+    client = await asyncio.to_thread(_Http, link, route, hang_up)  # It loads certificates.
     if route is not Route.SSE:
         async with (
             client,
@@ -100,15 +110,14 @@ async def http_streams(link: Link, route: Route) -> AsyncIterator[Any]:
 
     async def relay(source: Any) -> None:
         """The SDK does not say when the stream ends, and the next call would count as sent."""
-        with arrived:
-            try:
-                async for message in source:
-                    await arrived.send(message)
-            except anyio.BrokenResourceError:
-                return
-            link.end(WrongRoute(f"{host_of(link)} closed the connection."))
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for message in source:
+                await arrived.send(message)
+            hang_up(WrongRoute(f"{host_of(link)} closed the connection."))
 
     async with (
+        arrived,
+        incoming,
         sse_client(url, httpx_client_factory=same_client, max_sse_event_size=limit) as (
             read,
             write,
@@ -159,7 +168,7 @@ def network_failure(link: Link, error: Exception) -> CallError:
 
 
 def session_expired(link: Link) -> Unreachable:
-    return link.end(SessionExpired(f"{host_of(link)} has ended the session."))
+    return SessionExpired(f"{host_of(link)} has ended the session.")
 
 
 def _reason(error: BaseException) -> str:

@@ -19,7 +19,7 @@ from workbench.servers.failures import explain
 from workbench.servers.link import Exchange, Link, exchange
 from workbench.servers.process import Child
 from workbench.servers.questions import Question
-from workbench.servers.remote import http_streams
+from workbench.servers.remote import http_streams, refusal
 from workbench.servers.repair import repair_tools
 from workbench.servers.state import LoginNeeded, Route, Unreachable, WrongRoute
 from workbench.servers.stdio import stdio_streams
@@ -85,7 +85,9 @@ class Session:
                 following.cancel()
         except Exception as error:
             cause = explain(error, self.link, opening.status)
-            if not isinstance(cause, Unreachable):
+            if isinstance(self.link.cause, LoginNeeded):
+                cause = self.link.cause
+            elif not isinstance(cause, Unreachable):
                 cause = (Unreachable if self.protocol else WrongRoute)(str(cause))
             self.link.cause = type(cause)(str(cause))
             raise cause from None
@@ -115,7 +117,7 @@ class Session:
     async def call_tool(self, tool: str, arguments: Json, on_progress: Progress | None) -> Json:
         async def report(progress: float, total: float | None, message: str | None) -> None:
             if on_progress:
-                on_progress(progress, total, message)
+                on_progress(progress, total, message and self.link.config.redact(message))
 
         self._check_sendable(arguments)
         call = self._client.call_tool(tool, arguments, None, report if on_progress else None)
@@ -169,8 +171,7 @@ class Session:
                     await asyncio.wait_for(self._closed.wait(), 2)
             failure = explain(error, self.link, mine.status)
             if self._is_fatal(failure, mine.status):
-                kind = LoginNeeded if isinstance(failure, LoginNeeded) else Unreachable
-                self.link.end(kind(str(failure)))
+                self.link.end(failure)
             raise failure from None
         finally:
             exchange.reset(token)
@@ -184,12 +185,7 @@ class Session:
 
     async def _intercept(self, message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
         if message.method == "server/discover":
-            seconds, self._probe_seconds = self._probe_seconds, None
-            try:
-                async with asyncio.timeout(seconds):
-                    return await send(message)
-            except TimeoutError:
-                raise MCPError(types.METHOD_NOT_FOUND, "No answer to the probe") from None
+            return await self._probe(send(message))
         result = await send(message)
         if message.method == "initialize":
             return _greeting(result)
@@ -199,6 +195,19 @@ class Session:
             return self._list_for_headers(result)
         exchange.get().result = result
         return _BLANKS[message.method]
+
+    async def _probe(self, sending: Awaitable[Json]) -> Json:
+        """The SDK answers any `MCPError` from here with the handshake of 2025."""
+        seconds, self._probe_seconds = self._probe_seconds, None
+        try:
+            async with asyncio.timeout(seconds):
+                return await sending
+        except TimeoutError:
+            raise MCPError(types.METHOD_NOT_FOUND, "No answer to the probe") from None
+        except MCPError:
+            if exchange.get().status == 401:
+                raise refusal(self.link, 401) from None
+            raise
 
     def _list_for_headers(self, page: Json) -> Json:
         """On 2026-07-28 the SDK copies marked arguments into headers, so it needs the schemas."""

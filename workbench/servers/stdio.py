@@ -94,5 +94,5 @@ async def stdio_streams(link: Link, child: Child) -> AsyncIterator[Any]:
         arrived.close()
 
     with arrived, incoming:
-        child.listen(on_line, on_end)
+        child.listen(on_line, on_end, lambda: arrived.statistics().current_buffer_used)
         yield incoming, _Writer(child)

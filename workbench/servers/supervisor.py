@@ -66,7 +66,9 @@ class Supervisor:
         self._retry_at = 0.0
         self._retired: Unreachable | None = None
         self._task: asyncio.Task[None] | None = None
+        self._dropped = False  # The SDK's task groups can swallow the cancellation that says so.
         self._moved = asyncio.Event()
+        self._link: Link | None = None
         self._session: Session | None = None
         self._listing_lock = asyncio.Lock()
         self._listed = -1  # The link's count of changes when the tools were last listed.
@@ -130,10 +132,11 @@ class Supervisor:
 
     def drop(self) -> asyncio.Task[None] | None:
         """Begin to disconnect and forget past failures. Gives the task that is winding down."""
-        task, session = self._task, self._session
-        if session:
-            session.link.end(Unreachable("The server was stopped."))
-        if task and not task.cancelling():
+        task = self._task
+        if self._link:
+            self._link.end(Unreachable("The server was stopped."))
+        if task and not self._dropped:
+            self._dropped = True
             task.cancel()
             task.add_done_callback(self._finish)  # It may not have begun to run.
         self._failures, self._retry_at = 0, 0
@@ -164,7 +167,7 @@ class Supervisor:
                 self._set(ServerStatus.STARTING)
                 began = time.monotonic()
                 cause, was_ready = await self._connect()
-                if task.cancelling():  # An error on the way out can take a cancellation's place.
+                if self._dropped:
                     return
                 self._fail(cause, was_ready, time.monotonic() - began)
                 if not was_ready or isinstance(cause, LoginNeeded):
@@ -176,7 +179,7 @@ class Supervisor:
 
     def _finish(self, task: asyncio.Task[None]) -> None:
         if self._task is task:
-            self._task = None
+            self._task, self._dropped = None, False
             self._wake()
 
     def _fail(self, cause: Unreachable, was_ready: bool, seconds: float) -> None:
@@ -199,7 +202,7 @@ class Supervisor:
         refusals: list[Unreachable] = []
         for route in routes:
             link = Link(self.config, self.log, self._around.limits, self._around.asker)
-            self._listed = -1
+            self._link, self._listed = link, -1
             try:
                 await self._serve(link, route)
             except Unreachable as error:
@@ -209,7 +212,7 @@ class Supervisor:
             finally:
                 self._session = None
             assert link.cause is not None
-            if self._listed >= 0 or not isinstance(link.cause, WrongRoute):
+            if self._dropped or self._listed >= 0 or not isinstance(link.cause, WrongRoute):
                 return link.cause, self._listed >= 0
             refusals.append(link.cause)
         # A process's last end is the one that no probe caused; an address's first answer says most.
@@ -231,7 +234,8 @@ class Supervisor:
                 async with asyncio.timeout(seconds) as clock, session.opened():
                     await self._list(session)
                     clock.reschedule(None)
-                    await self._attend(session)
+                    if link.cause is None:
+                        await self._attend(session)
             except TimeoutError:
                 if child and not session.protocol:  # The probe may be what silenced it.
                     self._cache.store(self._cache.listing, Route.HANDSHAKE)
@@ -260,7 +264,7 @@ class Supervisor:
             await self._list(session)
         except CallError as error:
             self.log.note(f"kept the last list of tools: {error}")
-            if session is self._session:
+            if session.link is self._link:
                 self._listed = max(self._listed, wanted)
 
     async def _list(self, session: "Session") -> None:
@@ -272,7 +276,7 @@ class Supervisor:
             tools = await session.list_tools()
             listing = await asyncio.to_thread(make_listing, self.config, tools, known)
             self._cache.store(listing, session.route)
-            if self._session in (session, None) and session.link.cause is None:
+            if session.link is self._link:
                 self._listed = seen
         if listing is not known:
             self._around.changed(self.config.name, True)
