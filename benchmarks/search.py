@@ -127,7 +127,7 @@ def main() -> None:
         rest = fastmcp(listings, every[len(public) :])["rankings"]
         print_quality(f"FastMCP {peer['version']}", peer["rankings"] + rest, sets)
         speeds += [
-            f"FastMCP's {part}: {peer[part] * 1e3:.2f} ms, {peer[part] / each:.1f} times the default"
+            f"FastMCP's {part}: {peer[part] * 1e3:.2f} ms, {peer[part] / each:.1f} times ours"
             for part in ("search", "scoring")
         ]
     print("", *speeds, sep="\n")

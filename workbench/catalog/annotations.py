@@ -197,7 +197,7 @@ class Types:
 
 def _other_values(schema: Json) -> list[Json]:
     parts = [schema.get("additionalProperties"), *as_dict(schema.get("patternProperties")).values()]
-    return [it for it in parts if as_dict(it)]
+    return [it for it in parts if isinstance(it, dict) and it]
 
 
 def _take_notes(schema: Json, out: Member, *, with_default: bool) -> None:

@@ -23,11 +23,8 @@ def to_wire(tool: Tool, keywords: Json) -> Json:
     arguments = {}
     for keyword, value in keywords.items():
         name = tool.parameters.get(keyword, keyword)
-        if value is None and name in tool.fields.schemas and name not in tool.fields.required:
-            nullable = Checker(tool.fields.schemas[name], tool.input_schema).misfit(None) is None
-            if not nullable:
-                continue
-        arguments[name] = value
+        if value is not None or not _none_omits(tool, name):
+            arguments[name] = value
     return arguments
 
 
@@ -84,6 +81,11 @@ def call_snippet(tool: Tool) -> str:
     example = example_arguments(tool)
     given = ", ".join(f"{_spelled(tool, name)}={literal(it)}" for name, it in example.items())
     return f"await {tool.path}({given})"
+
+
+def _none_omits(tool: Tool, name: str) -> bool:
+    optional = name in tool.fields.schemas and name not in tool.fields.required
+    return optional and not Checker(tool.fields.schemas[name], tool.input_schema).allows_none()
 
 
 def _spelled(tool: Tool, name: str) -> str:

@@ -31,7 +31,7 @@ class Catalog:
         self.listings = dict(listings)
         self._module_of = python_names(listings)
         self.modules: Mapping[str, str] = {it: name for name, it in self._module_of.items()}
-        self._shapes = shapes
+        self.shapes = shapes
         self._settings = search
         self._functions: dict[str, dict[str, Tool]] = {}
         self._named: dict[str, dict[str, Tool]] = {}
@@ -87,7 +87,7 @@ class Catalog:
 
     def learned(self) -> dict[str, Json]:
         """The learned shapes by tool id; the same object until one changes."""
-        return self._shapes.known() if self._shapes else _NO_SHAPES
+        return self.shapes.known() if self.shapes else _NO_SHAPES
 
     def returned(self, tool: Tool) -> signatures.Returned:
         return signatures.returned(tool, self.learned().get(tool.id))
@@ -135,9 +135,10 @@ class Catalog:
         kept = [it for it in others if server in (None, it.server)]
         if not query:
             return [*self.tools(server), *kept][:limit]
-        exact = self.get(query) or self._at(query) or next((d for d in kept if d.id == query), None)
+        exact: Tool | Document | None = self.get(query) or self._at(query)
+        exact = exact or next((it for it in kept if it.id == query), None)
         if exact and server in (None, exact.server):
-            return [exact][:limit]
+            return [] if limit == 0 else [exact]
         with self._searching:
             if self._index is None or (others and tuple(others) != self._others):
                 self._others = tuple(others)

@@ -38,7 +38,8 @@ def describe_tool(id):
             "input_schema": {}, "output_schema": {}}
 async def list_resources(server) -> list[dict]: ...
 async def read_resource(server, uri): ...
-async def fetch(url, **options): return _Response()
+async def fetch(url, method="GET", *, headers=None, params=None, body=None, json=None):
+    return _Response()
 """
 _BOUND_NAMES = re.findall(r"^(?:class |def |async def )?([A-Za-z]\w+)", _BOUND, re.MULTILINE)
 _SANDBOX_MODULES = ("sandbox", "servers", "skills")
@@ -162,7 +163,9 @@ class Completer:
         line, newline, below = rest.partition("\n")
         probe = Cursor.at(f'{lead}[""]{line}', sys.maxsize, sys.maxsize)
         closing = "" if below.strip() else "".join(it.closer for it in reversed(probe.brackets))
-        asked = Cursor(f'{lead}["', f'"]{line}{closing}{newline}{below}', (), '"', "", False)
+        asked = Cursor(
+            f'{lead}["', f'"]{line}{closing}{newline}{below}', cursor.brackets, '"', "", False
+        )
         found = self._ask(asked, lambda script, *at: script.complete(*at), "name", "type")
         return [
             name.strip("\"'") for name, kind in found if name.startswith('"') and kind != "path"
@@ -183,9 +186,7 @@ class Completer:
             tool = by_id or self._tool(call[1], cursor)
             return f"_result_{numbers.setdefault(tool, len(numbers))}(" if tool else call[0]
 
-        before, after = _CALL.sub(stand_in, cursor.before), _CALL.sub(stand_in, cursor.after)
-        # jedi does not see a comprehension's variable in its condition, but does in a second loop.
-        before = re.sub(r"(\bfor \w+ in [^\n:]+?\s)if (?=[^\n]*\Z)", r"\1for _ in ", before)
+        before, after = _CALL.sub(stand_in, _hoisted(cursor)), _CALL.sub(stand_in, cursor.after)
         prelude = _BOUND
         for tool, number in numbers.items():
             result = self._catalog.returned(tool)
@@ -204,6 +205,20 @@ class Completer:
 
 
 _imports = functools.lru_cache(maxsize=1)(server_imports)
+
+
+def _hoisted(cursor: Cursor) -> str:
+    """The code before the cursor, with the loops of open comprehensions repeated above it.
+
+    jedi does not see a comprehension's variable from its condition.
+    """
+    if not cursor.brackets:
+        return cursor.before
+    start = cursor.before.rfind("\n", 0, cursor.brackets[0].start) + 1
+    statement = cursor.before[start:]
+    indent = statement[: len(statement) - len(statement.lstrip())]
+    loops = re.findall(r"\s(for [\w, ]+? in [^\n:]+?)\s+if ", statement[-2000:])
+    return cursor.before[:start] + "".join(f"{indent}{it}: pass\n" for it in loops) + statement
 
 
 def _script(source: str) -> Any:

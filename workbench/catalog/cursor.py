@@ -20,6 +20,7 @@ _IMPORT = re.compile(r"\bimport\s+servers((?:\.\w+)?)\s+as\s+(\w+)")
 
 @dataclass
 class Bracket:
+    start: int
     closer: str
     callee: str  # Empty unless the bracket opens a call.
     argument: int  # Where the current argument starts.
@@ -48,6 +49,8 @@ class Cursor:
         for token in _TOKEN.finditer(before):
             if token["comment"]:
                 in_comment = token.end() == offset
+                if brackets and not before[brackets[-1].argument : token.start()].strip():
+                    brackets[-1].argument = token.end()
             elif token["quote"] or token["quote1"]:
                 if not (token["closed"] or token["closed1"]):
                     quote = token["quote"] or token["quote1"]
@@ -57,7 +60,7 @@ class Cursor:
             elif token[0] in _CLOSERS:
                 named = _CALLEE.search(before, max(token.start() - 200, 0), token.start())
                 callee = named[1] if named and token[0] == "(" else ""
-                brackets.append(Bracket(_CLOSERS[token[0]], callee, token.end()))
+                brackets.append(Bracket(token.start(), _CLOSERS[token[0]], callee, token.end()))
             elif brackets and token["keyword"]:
                 brackets[-1].keywords.append(token["keyword"])
             elif brackets and token[0] == ",":

@@ -72,8 +72,10 @@ class WordIndex:
                     total[number] *= _WHOLE_NAME
         return total
 
-    def knows(self, word: str) -> bool:
-        return stem(word) in self._postings
+    def familiar(self, query: str) -> list[bool]:
+        """For each word that counts, whether it is a whole word that some document uses."""
+        typed = (it for chunk in chunks(query) for it in chunk_words(chunk) if it not in STOP_WORDS)
+        return [not is_unspaced(it) and stem(it) in self._postings for it in typed]
 
     def _terms(self, chunk: str) -> list[str]:
         kept = [it for it in chunk_words(chunk) if it not in STOP_WORDS]

@@ -42,7 +42,7 @@ def as_list(value: object) -> list[Any]:
 def types_of(schema: Json) -> list[str]:
     """The types that a schema allows; none if it does not say, or names one that does not exist."""
     named = schema.get("type")
-    types = named if isinstance(named, list) else [named]
+    types: list[Any] = named if isinstance(named, list) else [named]
     if not all(isinstance(it, str) and it in PYTHON_TYPES for it in types):
         return []
     return [*types, "null"] if types and schema.get("nullable") is True else types

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from workbench.catalog.lexical import Scores, WordIndex
 from workbench.catalog.names import words
 from workbench.catalog.signatures import first_sentence
-from workbench.catalog.terms import STOP_WORDS, chunk_words, chunks, is_unspaced
 from workbench.project.settings import SearchSettings
 from workbench.text import well_formed
 
@@ -34,6 +32,8 @@ def semantic_installed() -> bool:
 
 class Index:
     def __init__(self, documents: Sequence[Document], settings: SearchSettings) -> None:
+        from workbench.catalog.lexical import WordIndex  # Off the path of every start-up.
+
         self._servers = [it.server for it in documents]
         self._words = WordIndex([_fields(it) for it in documents])
         self._meanings = None
@@ -59,12 +59,10 @@ class Index:
             found = [it for it in found if it < among and server in (None, self._servers[it])]
         return heapq.nlargest(len(found) if limit is None else limit, found, key=scores.__getitem__)
 
-    def _blended(self, query: str, by_words: Scores) -> Scores:
-        typed = [it for chunk in chunks(query) for it in chunk_words(chunk) if it not in STOP_WORDS]
-        if self._meanings is None or not typed:
+    def _blended(self, query: str, by_words: dict[int, float]) -> dict[int, float]:
+        if self._meanings is None or not (familiar := self._words.familiar(query)):
             return by_words
-        odd = sum(is_unspaced(it) or not self._words.knows(it) for it in typed)
-        share = _BY_WORDS_MOSTLY if 2 * odd >= len(typed) else _BY_WORDS
+        share = _BY_WORDS if 2 * sum(familiar) > len(familiar) else _BY_WORDS_MOSTLY
         scale = share / max(by_words.values(), default=1)
         return {
             number: (1 - share) * similarity + scale * by_words.get(number, 0)

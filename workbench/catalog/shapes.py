@@ -20,7 +20,7 @@ from workbench.text import Json
 VERSION = 1
 _ROWS = 6  # Sampled from each list.
 _KEYS = 64  # Kept of each object.
-_BUDGET = 160  # The keys looked at in one result.
+_BUDGET = 120  # The keys looked at in one result.
 _DEPTH = 7
 
 
@@ -28,7 +28,7 @@ class Shapes:
     """The shapes of one project. The file is a cache: if it cannot be used, learning restarts."""
 
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self.project = project
         self._path = project.private("shapes.json")
         self._lock = threading.Lock()
         self._shapes: dict[str, Json] = {}
@@ -47,7 +47,7 @@ class Shapes:
             self._shapes = self._shapes | {tool_id: merged}
             # The call has succeeded, and a full disk must not make it seem to have failed.
             with contextlib.suppress(WorkbenchError):
-                self._project.state()
+                self.project.state()
                 stored = json.dumps({"version": VERSION, "shapes": self._shapes})
                 write_atomically(self._path, stored, private=True)
 
@@ -145,6 +145,9 @@ def _columns(objects: list[Json], are_rows: bool) -> tuple[dict[str, list[Any]],
         return columns, []
     # A map's keys are data even if a few of them read like fields.
     is_record = 3 * sure >= 2 * len(columns) or not _alike([it[0] for it in columns.values()])
+    unsure = [it[0] for key, it in columns.items() if likes[key] is not Likeness.FIELD]
+    if len(unsure) > 1 and all(type(it) is dict for it in unsure) and _alike(unsure):
+        is_record = False  # `{"count": 2, "alice": {...}, "bob": {...}}`
     fields, others = {}, []
     for key, values in columns.items():
         needed = Likeness.PLAUSIBLE if is_record else Likeness.FIELD

@@ -10,7 +10,9 @@ from workbench.catalog.schemas import as_dict
 from workbench.catalog.tool import Tool
 from workbench.text import Json, visible
 
-_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)\.(?=\s)|[。！]|\n\s*\n|\n\s*(?=[-*#]|\w+:)")
+_SENTENCE_END = re.compile(
+    r"(?<!e\.g)(?<!i\.e)(?<!\s\d)\.(?=\s)|[。！]|\n\s*\n|\n\s*(?=[-*#]|\w+( \w+)?[:：])"
+)
 _OPTIONAL_SHOWN = 6
 
 

@@ -16,6 +16,7 @@ from workbench import __version__
 from workbench.catalog.annotations import TYPING
 from workbench.catalog.catalog import Catalog
 from workbench.catalog.names import unused
+from workbench.catalog.schemas import as_dict
 from workbench.catalog.signatures import first_sentence, full
 from workbench.catalog.tool import Tool
 from workbench.errors import StorageError
@@ -25,8 +26,8 @@ from workbench.text import Json
 
 # The first line of every stub. Only files that begin with it are ever replaced or removed.
 MARK = "# Written by `mcp-workbench stubs`; edits are overwritten.\n"
-_UNUSED_SECONDS = 24 * 3600
-_trees: WeakKeyDictionary[Catalog, tuple[str, dict[str, Json], Path]] = WeakKeyDictionary()
+_UNUSED_SECONDS = 7 * 24 * 3600
+_trees: WeakKeyDictionary[Catalog, tuple[Path, dict[str, Json]]] = WeakKeyDictionary()
 
 
 def stub_text(catalog: Catalog, tool: Tool) -> str:
@@ -77,21 +78,42 @@ def write_stubs(catalog: Catalog, folder: Path) -> int:
 
 
 def stub_tree(catalog: Catalog) -> Path:
-    """A `servers` folder in the user's cache, which is named for its content and never changes."""
+    """A `servers` folder in the user's cache, one for each set of listings and each project.
+
+    A newly learned shape rewrites just its tool's file, since that happens between most first runs.
+    """
     shapes = catalog.learned()
-    listed, shown, tree = _trees.get(catalog, (None, None, None))
-    if listed is None:
-        listed = _digest([__version__, catalog.listings])
-    if tree is None or shown is not shapes:
-        tree = user_cache() / "stubs" / _digest([listed, shapes]) / "servers"
-        _trees[catalog] = (listed, shapes, tree)
+    tree, shown = _trees.get(catalog, (None, None))
+    if tree is None:
+        project = catalog.shapes and catalog.shapes.project.key
+        tree = (
+            user_cache() / "stubs" / _digest([__version__, project, catalog.listings]) / "servers"
+        )
     try:
         if not tree.is_dir():
             _build(catalog, tree)
+            shown = None
+        if shown is not shapes:
+            _show_shapes(catalog, tree, shapes)
         os.utime(tree.parent)
     except OSError as error:
         raise StorageError(f"Cannot write {tree}: {error.strerror}.") from None
+    _trees[catalog] = (tree, shapes)
     return tree
+
+
+def _show_shapes(catalog: Catalog, tree: Path, shapes: dict[str, Json]) -> None:
+    record = tree.with_name("shapes.json")
+    shown: Json = {}
+    with contextlib.suppress(OSError, ValueError):
+        shown = as_dict(json.loads(record.read_bytes()))
+    changed = [it for it in shown.keys() | shapes.keys() if shown.get(it) != shapes.get(it)]
+    for tool in filter(None, map(catalog.get, changed)):
+        folder = _file_names(catalog.modules)[tool.module]
+        stem = _file_names(catalog.functions(tool.server))[tool.function]
+        write_atomically(tree / folder / f"{stem}.py", stub_text(catalog, tool))
+    if changed:
+        write_atomically(record, json.dumps(shapes))
 
 
 def _build(catalog: Catalog, tree: Path) -> None:

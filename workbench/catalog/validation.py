@@ -50,6 +50,13 @@ class Checker:
         except RecursionError:
             self._schema = {}
 
+    def allows_none(self) -> bool:
+        _deadline.set(time.monotonic() + SECONDS)
+        try:
+            return _plainly_fits(self._schema, None)
+        except (RecursionError, TimeoutError):
+            return True
+
     def misfit(self, value: Any) -> Misfit | None:
         _deadline.set(time.monotonic() + SECONDS)
         try:
@@ -105,7 +112,10 @@ def _cleaned(schema: object, root: Json, done: dict[int, Json]) -> Json:
 
 
 def _plainly_fits(schema: Json, value: Any) -> bool:
-    """True for most good arguments, which spares them jsonschema's import and its slow walk."""
+    """True for most good arguments, which spares them jsonschema's import and its slow walk.
+
+    False only means "ask jsonschema", except for None, where the answer is exact.
+    """
     kind = json_type(value)
     for word, rule in schema.items():
         if word == "type":
@@ -121,15 +131,17 @@ def _plainly_fits(schema: Json, value: Any) -> bool:
         elif word == "items":
             fits = kind != "array" or all(_plainly_fits(rule, it) for it in value)
         elif word == "enum":
-            fits = kind == "string" and value in rule
-        elif word == "anyOf":
+            fits = kind in ("string", "null") and value in rule  # To Python, True is 1.
+        elif word in ("anyOf", "allOf"):
             _keep_time()
-            fits = any(_plainly_fits(it, value) for it in rule)
+            fits = (any if word == "anyOf" else all)(_plainly_fits(it, value) for it in rule)
+        elif word == "pattern":
+            fits = kind != "string" or _matcher(rule)(well_formed(value))
         elif word in _BOUNDS:
             applies_to, holds, _ = _BOUNDS[word]
             fits = type(value) not in applies_to or holds(value, rule)
-        else:
-            fits = False
+        else:  # prefixItems
+            fits = kind != "array"
         if not fits:
             return False
     return True
