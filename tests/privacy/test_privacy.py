@@ -62,6 +62,12 @@ def test_a_name_is_not_found_inside_other_words(privacy):
     assert masked == "[NAME_1] will plan the Annual with [NAME_2]和[NAME_3]先生"
 
 
+def test_values_that_overlap_are_both_masked(privacy):
+    privacy.learn([{"full_name": "Ann Lee"}, {"full_name": "Lee Wong"}])
+    assert privacy.mask_text("Ann Lee Wong") == "[NAME_1] [NAME_2]"
+    assert privacy.restore("[NAME_1] [NAME_2]") == "Ann Lee Wong"
+
+
 def test_a_value_is_masked_before_the_field_that_reveals_it(privacy):
     assert privacy.mask(["Hi Ann Lee", {"full_name": "Ann Lee"}])[0] == "Hi [NAME_1]"
 

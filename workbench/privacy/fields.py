@@ -154,6 +154,7 @@ def _refutes(mark: Mark, cells: Sequence[Any]) -> bool:
     )
 
 
+@lru_cache(maxsize=64, typed=True)  # A value is asked about twice in a row: see `_refutes`.
 def kind_in_field(mark: Mark, value: object) -> str | None:
     """The kind of a value in a marked field; None if it cannot be one, like a `phone` of "n/a"."""
     kind, by_user = mark

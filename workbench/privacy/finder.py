@@ -120,7 +120,7 @@ class Finder:
         found = [*self._printed.find(text, folded), *self._custom(text)]
         found += (it for it in find_patterns(text, folded) if not self._is_id(it))
         self._note(it[2:] for it in outside(found, kept))
-        return outside([*found, *self._known.find(text, folded)], kept)
+        return outside([*found, *self._known.find(text, folded)], kept, text)
 
     def _note_ids(self, cells: Sequence[Any]) -> None:
         if any(_ID_LIKE_DATA.fullmatch(str(it)) for it in (*cells[:3], *cells[-3:])):
@@ -174,7 +174,7 @@ def replace(value: Any, located: Located, new: Callable[[Span], Leaf]) -> Any:
     return rewrite(value, change)
 
 
-def outside(spans: list[Span], kept: list[tuple[int, int]]) -> list[Span]:
+def outside(spans: list[Span], kept: list[tuple[int, int]], text: str = "") -> list[Span]:
     """The disjoint spans that touch none of the kept stretches, which are in order."""
     if kept:
         ends = [end for _, end in kept]
@@ -183,7 +183,7 @@ def outside(spans: list[Span], kept: list[tuple[int, int]]) -> list[Span]:
             for it in spans
             if (index := bisect_right(ends, it.start)) == len(kept) or kept[index][0] >= it.end
         ]
-    return disjoint(spans)
+    return disjoint(spans, text)
 
 
 def _as_text(leaf: Leaf) -> str:

@@ -22,7 +22,7 @@ _VALUE = re.compile(
     )?""",
     re.X,
 )
-_BRACKET = re.compile(r"[][{}()\0]|\n\r?\n")
+_BRACKET = re.compile(r"(\[[A-Z_]{2,40}\d{1,9}\])|[][{}()\0]|\n\r?\n")
 _PARENT_BACKWARDS = re.compile(r"""\s{0,8}[:=]\s?["']?\\*+(\w+)""")
 _NEXT_LABEL = re.compile(r",? +[\w-]+$")
 _REMARK = re.compile(r" (?:<|\((?!\d)).*")
@@ -69,6 +69,8 @@ class PrintedFields:
                     yield from self._spans(record)
                 nested, read = [_Record()], end - _FAR
             for bracket in _BRACKET.finditer(text, read, end):
+                if bracket[1]:
+                    continue  # A placeholder.
                 if bracket[0] in "{[(":
                     nested.append(_Record(_parent(text, bracket.start(), nested[-1].parent)))
                 else:

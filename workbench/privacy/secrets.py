@@ -56,7 +56,7 @@ _POSITIONS = re.compile(
 
 
 def hide_secrets(value: Any) -> Any:
-    """A JSON value, or a text, with `[secret]` for each credential. It never changes its argument."""
+    """A JSON value or text with `[secret]` for each credential. The argument is not changed."""
     if not _may_hold_secrets(value):
         return value
 

@@ -61,13 +61,19 @@ def unescape(text: str) -> str:
     return halves.decode("utf-16", "surrogatepass")
 
 
-def disjoint(spans: Iterable[Span]) -> list[Span]:
-    """In order; of overlapping spans the first to start, then the longest, then the first given."""
+def disjoint(spans: Iterable[Span], text: str = "") -> list[Span]:
+    """In order; of overlapping spans the first to start, then the longest, then the first given.
+
+    Given the text, what another span covers beyond the chosen one becomes a span too.
+    """
     chosen = []
     end = 0
     for span in sorted(spans, key=lambda it: (it.start, -it.end)):
         if span.start >= end:
             chosen.append(span)
+            end = span.end
+        elif span.end > end and (rest := text[end : span.end].lstrip()):
+            chosen.append(Span(span.end - len(rest), span.end, span.kind, rest))
             end = span.end
     return chosen
 
