@@ -134,7 +134,8 @@ class Catalog:
             server = self.modules.get(server, server)
         kept = [it for it in others if server in (None, it.server)]
         if not query:
-            return [*self.tools(server), *kept][:limit]
+            listed: list[Tool | Document] = [*self.tools(server), *kept]
+            return listed[:limit]
         exact: Tool | Document | None = self.get(query) or self._at(query)
         exact = exact or next((it for it in kept if it.id == query), None)
         if exact and server in (None, exact.server):
