@@ -20,6 +20,8 @@ from tests.support.paths import needs_data
         ("it is ", "(202) 555-0123", ".", "PHONE"),
         ("(", "202-555-0123 ext. 12", ")", "PHONE"),
         ("on 2026-01-02 ", "202.555.0123", "", "PHONE"),
+        ("\\u7cfb", "ann@example.com", "\\u8c22", "EMAIL"),
+        ("\\u2014", "202-555-0123", "", "PHONE"),
         ("David: ", "202-555-0123", "", "PHONE"),
         ("phone,id\n", "202-555-0123", ",1", "PHONE"),
         ("['ticket', '", "123-45-6789", "']", "SSN"),

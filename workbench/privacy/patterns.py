@@ -22,6 +22,7 @@ _AT_DOMAIN = {sign: re.compile(sign + _DOMAIN) for sign in ("@", "%40")}
 _LOCAL_BACKWARDS = re.compile(
     rf"(?:[0-9a-f]{{2}}(?:[0-4]0u|x)\\{{1,4}}|[{_LETTER}_.%+-]|'\\?(?=[a-z]{{1,2}}\b))+"
 )
+_OTHER_ESCAPE = re.compile(r"\\u(?:00[01ab]|0[5-9a-f][0-9a-f]|[1-9a-f][0-9a-f]{2})[0-9a-f]")
 _FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".tgz", ".js", ".json", ".css")
 _NOT_MAILBOXES = (*_FILE_ENDINGS, ".service", ".patch")
 # Lines that the search above is certain to find whole; far quicker than that search.
@@ -43,7 +44,8 @@ _NUMBER = re.compile(
     | (?P<card>\d{{12,19}}|\d{{4}}(?P<gap>[ -])
         (?:\d{{4}}(?P=gap)\d{{4}}(?P=gap)\d{{4}}|\d{{6}}(?P=gap)\d{{4,5}}))
     | (?P<abroad>\+[1-9](?:[ .-]?\(\d{{1,4}}\))?(?:(?:[ .-]|[ ]?\(|\)[ -]?)?\d){{6,14}}{_EXTENSION})
-    | (?P<home>(?:(?:00)?1(?:[.-]|[ ](?=\()))?(?:\(\d{{3}}\)[ ]?\d{{3}}[ .-]|[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))
+    | (?P<home>(?:(?:00)?1(?:[.-]|[ ](?=\()))?
+        (?:\(\d{{3}}\)[ ]?\d{{3}}[ .-]|[2-9]\d\d(?:-\d{{3}}-|\.\d{{3}}\.))
         \d{{4}}{_EXTENSION}|\(0\d{{1,4}}\)[ ]\d{{3,4}}[ -]\d{{3,4}}|0[1-9](?:\.\d\d){{4}})
     ){_END})""",
     re.A | re.X,
@@ -259,8 +261,9 @@ def _before(text: str, found: re.Match[str]) -> str:
 
 
 def _unbreak(text: str) -> str:
-    """In a repr or in JSON, the letter of `\\n` is no part of the word after it."""
+    """In a repr or in JSON, an escape like `\\n` or `\\u2014` is no part of the word after it."""
     if "\\" in text:
         for escape in ("\\n", "\\r", "\\t"):
             text = text.replace(escape, " \n")
+        text = _OTHER_ESCAPE.sub(" " * 6, text)
     return text

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -14,7 +15,7 @@ from workbench.privacy.privacy import Privacy
 from workbench.privacy.secrets import SECRET, secrets_in
 from workbench.privacy.spans import Needles, Span, disjoint
 from workbench.privacy.standins import STAND_IN, StandIns
-from workbench.privacy.values import Leaf, leaves
+from workbench.privacy.values import Leaf, leaves, rewrite
 from workbench.text import well_formed
 
 _SHORTEST_SECRET = 6  # A shorter one, like "1" or "true", is all over harmless data.
@@ -44,7 +45,18 @@ class Scrubber:
 
     def scrub(self, value: Any) -> Any:
         """A copy of a JSON value with stand-ins for its personal data and secrets."""
-        return replace(value, self._locate(value), self._stand_in)
+        located = self._locate(value)
+
+        def change(key: str, leaf: Leaf) -> Any:
+            if (key, leaf) not in located:
+                return leaf
+            new = replace(leaf, {("", leaf): located[key, leaf]}, self._stand_in)
+            if _parsed(new) is None and (inner := _parsed(leaf)) is not None:
+                # A find ran across the JSON's own punctuation, so go by its decoded content.
+                return json.dumps(self.scrub(inner))
+            return new
+
+        return rewrite(value, change)
 
     def findings(self, text: str) -> list[Finding]:
         """The lines of code, from 1, that hold personal data or a secret. Stand-ins are neither."""
@@ -90,3 +102,11 @@ class Scrubber:
             self._replaced[found] = self._stand_ins.of(*found)
             self.counts[span.kind] += 1
         return type(span.value)(self._replaced[found])
+
+
+def _parsed(leaf: Leaf) -> Any:
+    """What a string holds as JSON; None if it is no object, list or quoted string."""
+    if isinstance(leaf, str) and leaf.lstrip().startswith(("{", "[", '"')):
+        with suppress(ValueError, RecursionError):
+            return json.loads(leaf)
+    return None

@@ -28,7 +28,8 @@ class StandIns:
         """The same for the same value; another spelling of it gets that spelling of the same."""
         if isinstance(value, str):
             return self._text(kind, value)
-        return type(value)(digits_of(self._text(kind, str(int(value)))))
+        whole = digits_of(str(value).partition(".")[0]) or "0"
+        return type(value)(digits_of(self._text(kind, whole)))
 
     def _text(self, kind: str, text: str) -> str:
         if kind in (PHONE, SSN, CARD):
