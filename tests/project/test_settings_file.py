@@ -47,7 +47,7 @@ def test_values_arrive_with_their_types():
         ('[privacy]\nmode = "stict"', 'Did you mean "strict"?'),
         ('[privacy.patterns]\nID = "("', "bad regular expression for ID"),
         ('[privacy.patterns]\nID = "a*"', "matches empty text"),
-        ('[privacy.fields]\nid = "a b"', "Use letters"),
+        ('[privacy.fields]\nid = "a]"', "Use letters"),
         ('[network]\nallow = ["https://example.com/"]', "no URLs"),
         ('[network]\nallow = ["example.com:99999"]', "takes hosts"),
         ("[env]\nA = [1]", "must be text"),

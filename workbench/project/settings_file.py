@@ -14,7 +14,7 @@ VERSION = 1
 Check = Callable[[Any], Any]
 
 _DAY = 86_400
-_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
+_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9_ -]{0,39}")
 _HOST = re.compile(r"(?:(?:\*\.)?[\w-]+(?:\.[\w-]+)*\.?|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?")
 
 
@@ -128,7 +128,7 @@ def _pairs(value: Any) -> dict[str, str]:
 def _label(label: str) -> str:
     if not _LABEL.fullmatch(label):
         raise _Unfit(f'has the label "{label}". Use letters, digits and _, such as "BADGE".')
-    return label.upper()
+    return re.sub("[ -]", "_", label.upper())
 
 
 def _patterns(value: Any) -> dict[str, str]:
@@ -141,7 +141,7 @@ def _patterns(value: Any) -> dict[str, str]:
             raise _Unfit(f"has a regular expression for {label} that matches empty text.")
     patterns = {_label(label): pattern for label, pattern in value.items()}
     if len(patterns) < len(value):
-        raise _Unfit("has two labels that differ only in letter case. Rename one.")
+        raise _Unfit("has two labels that read the same. Rename one.")
     return patterns
 
 
