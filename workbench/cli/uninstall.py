@@ -1,0 +1,23 @@
+"""`uninstall`: takes the gateway out of an agent's config."""
+
+import click
+
+from workbench.agents.installing import Installation
+from workbench.agents.known import agent_named
+from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.install import AGENTS, review, user_option
+from workbench.project.options import Options
+
+
+@click.command("uninstall", epilog=AGENTS)
+@click.argument("name", metavar="AGENT")
+@user_option
+@yes_option
+@json_option
+@common_options
+def command(options: Options, name: str, user: bool, yes: bool, as_json: bool) -> int:
+    """Undo `install`: remove the gateway, and put back the servers that were moved."""
+    installation = Installation(agent_named(name), options, user=user)
+    nothing = f"The gateway is not in {installation.path}."
+    plan, apply = installation.plan_uninstall, installation.uninstall
+    return 0 if review(plan, apply, nothing=nothing, yes=yes, as_json=as_json) else 1
