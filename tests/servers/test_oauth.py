@@ -74,3 +74,11 @@ async def test_a_rejected_header_is_not_mistaken_for_a_missing_login(server):
         error = await failure(pool.connect("s"))
         assert "HTTP 401 Unauthorized. Check its credentials in servers.json" in str(error)
         assert pool.state("s").status == "failed"
+
+
+async def test_a_call_that_was_taken_is_never_reported_as_unsent(server):
+    server.access_tokens.add("good")
+    async with pool_of(remote(server.url, headers={"Authorization": "Bearer good"})) as pool:
+        error = await failure(pool.call_tool("s", "vanish", {}))
+    assert "connection refused" in str(error)
+    assert (error.kind, server.calls) == (Fault.UNKNOWN, 1)

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +57,15 @@ async def test_nothing_outlives_a_killed_product():
         finally:
             product.kill()
     await until(lambda: not any(map(running, family)))
+
+
+@needs_proc
+async def test_a_call_to_a_server_that_has_just_died_waits_for_the_restart():
+    async with pool_of(unruly()) as pool:
+        family = await value(pool, "family")  # They keep its pipes open, and so delay the news.
+        os.kill(family[0], signal.SIGKILL)
+        await until(lambda: not Path(f"/proc/{family[0]}").exists())
+        assert await value(pool, "append", item="once") == {"count": 1}
 
 
 @given(

@@ -86,6 +86,15 @@ class _Handler(BaseHTTPRequestHandler):
         server.grants.append(grant)
         self.reply(200, {"access_token": access, "refresh_token": refresh, "token_type": "Bearer"})
 
+    def vanish(self):
+        """Take the call, offer to resume its stream, and stop listening."""
+        self.server.shutdown()
+        self.server.socket.close()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(b"id: 1\nretry: 1\ndata:\n\n")
+
     def answer(self, request):
         results = {
             "initialize": {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}},
@@ -93,7 +102,9 @@ class _Handler(BaseHTTPRequestHandler):
             "tools/call": {"content": []},
         }
         self.server.calls += request["method"] == "tools/call"
-        if "id" not in request:
+        if request.get("params", {}).get("name") == "vanish":
+            self.vanish()
+        elif "id" not in request:
             self.reply(202)
         elif request["method"] in results:
             result = results[request["method"]]

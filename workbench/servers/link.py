@@ -55,6 +55,7 @@ class Exchange:
 
     result: Json = field(default_factory=dict)  # As it was on the wire.
     status: int = 0  # Of the last HTTP response.
+    taken: bool = False  # The server got the request, whatever has failed since.
 
 
 # The SDK runs middleware and HTTP requests in the context of the task that asked.

@@ -13,7 +13,7 @@ from workbench.servers.listings import Listing
 from workbench.servers.logins import forget_login
 from workbench.servers.questions import Asker
 from workbench.servers.starting import load_sdk
-from workbench.servers.state import ServerState, SessionExpired
+from workbench.servers.state import ServerState, Undelivered
 from workbench.servers.supervisor import Supervisor, Surroundings
 from workbench.text import Json, did_you_mean
 
@@ -150,7 +150,7 @@ class ServerPool:
         with self._errors_of(name):
             try:
                 result = await request(await server.session())
-            except SessionExpired:  # The only second try: the server has said that it read nothing.
+            except Undelivered:
                 result = await request(await server.session())
         server.worked()
         return result

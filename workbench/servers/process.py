@@ -134,9 +134,12 @@ class Child(asyncio.SubprocessProtocol):
             raise Unreachable(self._cause)
         self._on_line, self._on_end, self._backlog = on_line, on_end, backlog
 
-    def write(self, data: bytes) -> None:
-        if not self._stdin.is_closing():
-            self._stdin.write(data)
+    def write(self, data: bytes) -> bool:
+        """False if it is certain that the server will never read this."""
+        if self._stdin.is_closing() or self._gone():
+            return False
+        self._stdin.write(data)
+        return not self._stdin.is_closing()
 
     def busy(self) -> bool | None:
         """Whether it or a descendant wants a processor now. None where the system does not say."""
@@ -224,6 +227,14 @@ class Child(asyncio.SubprocessProtocol):
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._exited.wait()
+        return self._exited.is_set()
+
+    def _gone(self) -> bool:
+        """Asks the system, since the loop hears of an exit a little later."""
+        try:
+            os.kill(self._pid, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
         return self._exited.is_set()
 
     def _signal(self, number: int) -> None:

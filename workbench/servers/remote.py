@@ -16,7 +16,7 @@ from workbench import __version__
 from workbench.errors import CallError, Fault
 from workbench.servers.link import TOO_LARGE, Exchange, Link, exchange
 from workbench.servers.oauth import Credentials
-from workbench.servers.state import Route, SessionExpired, Unreachable, WrongRoute
+from workbench.servers.state import Route, Undelivered, Unreachable, WrongRoute
 
 GOODBYE_SECONDS = 1
 
@@ -44,7 +44,9 @@ class _Http(httpx2.AsyncClient):
 
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST" or self._route is Route.SSE:
-            exchange.get(Exchange()).status = response.status_code
+            current = exchange.get(Exchange())
+            current.status = response.status_code
+            current.taken |= response.is_success
             self._credentials.note_challenge(response)
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
@@ -168,7 +170,7 @@ def network_failure(link: Link, error: Exception) -> CallError:
 
 
 def session_expired(link: Link) -> Unreachable:
-    return SessionExpired(f"{host_of(link)} has ended the session.")
+    return Undelivered(f"{host_of(link)} has ended the session.")
 
 
 def _reason(error: BaseException) -> str:

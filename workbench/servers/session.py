@@ -21,7 +21,7 @@ from workbench.servers.process import Child
 from workbench.servers.questions import Question
 from workbench.servers.remote import http_streams, refusal
 from workbench.servers.repair import repair_tools
-from workbench.servers.state import LoginNeeded, Route, Unreachable, WrongRoute
+from workbench.servers.state import LoginNeeded, Route, Undelivered, Unreachable, WrongRoute
 from workbench.servers.stdio import stdio_streams
 from workbench.text import Json, compact
 
@@ -48,6 +48,7 @@ class Session:
     def __init__(self, link: Link, route: Route, child: Child | None) -> None:
         self.link = link
         self._route = route
+        self._local = child is not None
         self._probe_seconds: float | None = STDIO_PROBE_SECONDS if child else HTTP_PROBE_SECONDS
         self._closed = asyncio.Event()
         self._client = Client(
@@ -172,6 +173,10 @@ class Session:
             failure = explain(error, self.link, mine.status)
             if self._is_fatal(failure, mine.status):
                 self.link.end(failure)
+            if mine.taken and failure.kind is Fault.UNAVAILABLE:  # As when resuming is refused.
+                failure = CallError(Fault.UNKNOWN, str(failure))
+            elif self._local and not mine.taken and isinstance(error, ConnectionClosedError):
+                failure = Undelivered(str(failure))
             raise failure from None
         finally:
             exchange.reset(token)

@@ -52,8 +52,8 @@ class WrongRoute(Unreachable):
     """The server was reached, and might accept another route."""
 
 
-class SessionExpired(Unreachable):
-    """The server has forgotten the session, and turned the request away unread."""
+class Undelivered(Unreachable):
+    """The session was over before the request was read, so the next session may be given it."""
 
 
 class LoginNeeded(Unreachable):

@@ -12,7 +12,7 @@ import mcp_types as types
 import pydantic_core
 from mcp.shared.message import SessionMessage
 
-from workbench.servers.link import TOO_LARGE, Link
+from workbench.servers.link import TOO_LARGE, Exchange, Link, exchange
 from workbench.servers.process import Child, Oversized
 from workbench.servers.state import WrongRoute
 
@@ -64,7 +64,8 @@ class _Writer:
 
     async def send(self, item: SessionMessage, /) -> None:
         text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-        self._child.write(text.encode() + b"\n")
+        if self._child.write(text.encode() + b"\n"):
+            exchange.get(Exchange()).taken = True
 
     async def aclose(self) -> None:
         """The child's input stays open until it is stopped."""
