@@ -58,8 +58,8 @@ def test_what_the_vault_and_the_configs_know_is_taken_out(privacy):
 
 
 def test_a_find_across_the_punctuation_of_json_does_not_break_it(privacy):
-    scrubbed = Scrubber(privacy, ['ab", "cd']).scrub('["ab", "cd", "ann@example.com"]')
-    assert json.loads(scrubbed) == ["ab", "cd", "person1@example.com"]
+    scrubbed = Scrubber(privacy, ['ab", 12']).scrub('["ab", 12, "ann@example.com"]')
+    assert json.loads(scrubbed) == ["ab", 12, "person1@example.com"]
 
 
 def test_findings_name_the_lines_of_code(privacy):
