@@ -23,6 +23,7 @@ class _Tally:
     count: int = 0
     tokens: int = 0
     example: tuple[Step, ...] = ()
+    session: str = ""
 
 
 class _Stretch:
@@ -97,7 +98,7 @@ class ChainCounter:
         for tools, tally in stretch.ends.items():
             tally.tokens += call.tokens
             if stretch.calls == 2 and tally.count > 1:
-                tally.example = trail.example(len(tools))
+                tally.example, tally.session = trail.example(len(tools)), call.session
         if stretch.calls % 2 == 0:
             self._count((call.tool, call.tool), stretch.latest_tokens + call.tokens, trail, 1)
         stretch.latest_tokens = call.tokens
@@ -112,7 +113,7 @@ class ChainCounter:
         tally.count += 1
         tally.tokens += tokens
         if tally.count == 2:
-            tally.example = trail.example(steps)
+            tally.example, tally.session = trail.example(steps), trail.stretches[-1].first.session
         return tally
 
     def chains(self) -> tuple[Chain, ...]:
@@ -123,7 +124,7 @@ class ChainCounter:
         chains = []
         for tools, tally in repeated:
             if tally.count > explained.get(tools, 0):
-                chains.append(Chain(tools, tally.count, tally.tokens, tally.example))
+                chains.append(Chain(tools, tally.count, tally.tokens, tally.example, tally.session))
                 for echo, count in _echoes(tools, tally.count):
                     explained[echo] = max(count, explained.get(echo, 0))
         chains.sort(key=lambda it: (-it.tokens, -it.count, it.tools))

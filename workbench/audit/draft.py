@@ -80,10 +80,15 @@ class _Draft:
 
     def _source(self, link: Link) -> Route:
         variable, route = self.results[-link.steps_back]
-        return (variable, *route, *link.route)
+        keys = (self._mask(it) if isinstance(it, str) else it for it in link.route)
+        return (variable, *route, *keys)
 
     def _constant(self, argument: str, value: Any) -> str:
-        literal = _TOO_LONG if value is ... else _literal(self._mask(value))
+        literal = _TOO_LONG
+        if value is not ...:
+            # The argument's name helps to tell what is personal.
+            [shown] = self._mask({argument: value}).values()
+            literal = _literal(shown)
         if value is ... or (argument, literal) not in self._constant_names:
             name = self._fresh(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", argument).upper())
             self._constant_names[argument, literal] = name

@@ -58,6 +58,7 @@ class Chain:
     count: int
     tokens: int  # Of the results, over all its occurrences.
     example: tuple[Step, ...] = field(repr=False)  # Holds real values, so it stays out of the JSON.
+    session: str  # The one that the example is from.
 
 
 @dataclass(frozen=True)
