@@ -47,13 +47,13 @@ def tables(report: Report) -> list[Table]:
         ),
         Table(
             "Heaviest tools",
-            ("Tool", "Calls", "Results", "Share", "Largest", "Arguments"),
+            ("Tool", "Calls", "Results", "%", "Largest", "Arguments"),
             [
                 (
                     it.tool,
                     it.calls,
                     it.tokens,
-                    f"{it.tokens / results:4.0%}",
+                    round(100 * it.tokens / results),
                     it.largest,
                     it.argument_tokens,
                 )
