@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.project.settings import PrivacyMode
+
 
 @dataclass(frozen=True)
 class Options:
@@ -12,3 +14,4 @@ class Options:
     demo: bool = False  # Add the demo servers.
     agent: str | None = None  # The caller is this agent, and not a person.
     demo_if_empty: bool = True  # Use the demo servers where none is configured.
+    privacy: PrivacyMode | None = None  # In place of the settings' mode.

@@ -15,7 +15,7 @@ Check = Callable[[Any], Any]
 
 _DAY = 86_400
 _LABEL = re.compile(r"[A-Za-z][A-Za-z0-9_ -]{0,39}")
-_HOST = re.compile(r"(?:(?:\*\.)?[\w-]+(?:\.[\w-]+)*\.?|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?")
+_HOST = re.compile(r"(?:[\w*-]+(?:\.[\w*-]+)*\.?|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?")
 
 
 class _Unfit(Exception):
