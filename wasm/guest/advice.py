@@ -1,0 +1,66 @@
+"""What the sandbox lacks, and errors that say what to use instead."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+NO_NETWORK = "The sandbox has no sockets. Use `await fetch(url)`, or a server's tool."
+NO_THREADS = "The sandbox has no threads. Use asyncio.gather or asyncio.TaskGroup."
+NO_PROCESSES = "The sandbox cannot start programs. Use a server's tool, or asyncio for concurrency."
+_NO_SCREEN = "The sandbox has no terminal or screen. Use print(), and `args` for input."
+_NO_SYSTEM = "It needs an operating system, which the sandbox hides. Use os, pathlib or a tool."
+_NO_NATIVE = "It needs native code, which the sandbox cannot load. Use {} instead."
+
+_INSTEAD = {
+    name: text
+    for names, text in {
+        "ssl _ssl requests httpx aiohttp urllib3 pyodide js": NO_NETWORK,
+        "_multiprocessing _posixsubprocess _posixshmem": NO_PROCESSES,
+        "_curses _tkinter termios readline msvcrt winsound": _NO_SCREEN,
+        "fcntl grp pwd resource syslog nt winreg": _NO_SYSTEM,
+        "_bz2 _lzma _zstd": "It is not built in. Use gzip, zlib or zipfile instead.",
+        "_ctypes mmap": _NO_NATIVE.format("struct, array or plain files"),
+        "numpy pandas scipy polars": _NO_NATIVE.format("statistics, collections, csv or sqlite3"),
+        "micropip pip": "Packages are added outside a script: `mcp-workbench packages add NAME`.",
+    }.items()
+    for name in names.split()
+}
+
+
+def for_module(name: str) -> str:
+    """What to do about a module that cannot be found."""
+    top = name.partition(".")[0]
+    if top in _INSTEAD:
+        return _INSTEAD[top]
+    if top in sys.stdlib_module_names:
+        return "That part of the standard library is not in the sandbox."
+    return "If it is a pure-Python package, add it with `mcp-workbench packages add NAME`."
+
+
+def _refusing(kind: type[Exception], text: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **more: Any) -> NoReturn:
+        raise kind(text)
+
+    return refuse
+
+
+def install() -> None:
+    """These would fail anyway, since the worker grants none of them; here they fail helpfully."""
+    no_network = _refusing(OSError, NO_NETWORK)
+    no_processes = _refusing(OSError, NO_PROCESSES)
+    no_threads = _refusing(RuntimeError, NO_THREADS)
+    for owner, names, refusal in (
+        (socket, "getaddrinfo gethostbyname create_connection socketpair", no_network),
+        (socket.socket, "__init__", no_network),
+        (subprocess.Popen, "__init__", no_processes),
+        (os, "system popen", no_processes),
+        (threading.Thread, "start", no_threads),
+        (sys.modules["_thread"], "start_new_thread", no_threads),
+        (sys.modules["builtins"], "input", _refusing(EOFError, _NO_SCREEN)),
+    ):
+        for name in names.split():
+            setattr(owner, name, refusal)

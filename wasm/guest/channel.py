@@ -1,0 +1,67 @@
+"""Messages to and from the host."""
+
+import itertools
+import json
+import marshal
+import sys
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import wit_world
+
+Message = dict[str, Any]
+FOREVER = -1.0
+
+encode = json.JSONEncoder(separators=(",", ":")).encode
+_open = open
+_questions = itertools.count()
+
+answers: dict[int, Message] = {}  # To requests, in order of arrival, until the loop delivers them.
+controls: deque[Message] = deque()  # From a debugger or the prompt.
+_replies: dict[int, Message] = {}
+
+# Called at each point where a script can be paused without having been traced.
+checkpoint: Callable[[str | None], None] = lambda tool: None  # noqa: E731
+
+
+def send(message: Message) -> None:
+    if sys.__stdout__ is not None and not sys.__stdout__.closed:
+        sys.__stdout__.flush()
+    wit_world.send(encode(message))
+
+
+def next_message(timeout: float) -> Message | None:
+    packed = wit_world.receive(timeout)
+    if not packed:
+        return None
+    if packed == "@":
+        with _open("/.inbox", "rb", buffering=0) as inbox:
+            data = inbox.read()
+    else:
+        data = packed.encode("latin-1")
+    message: Message = marshal.loads(data)
+    return message
+
+
+def pump(timeout: float) -> bool:
+    """File the next message where it belongs. False if none came in time."""
+    message = next_message(timeout)
+    if message is None:
+        return False
+    if message["op"] == "answer":
+        answers[message["id"]] = message
+    elif message["op"] == "reply":
+        _replies[message["id"]] = message
+    else:
+        controls.append(message)
+    return True
+
+
+def ask(topic: str, **details: Any) -> Any:
+    """Put a question to the host and block until it replies."""
+    number = next(_questions)
+    send({"op": "ask", "id": number, "topic": topic, "details": details})
+    while number not in _replies:
+        pump(FOREVER)
+    return _replies.pop(number)["value"]

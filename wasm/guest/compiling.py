@@ -1,0 +1,115 @@
+"""Compiles a script as Pyodide would: top-level await and return, and a last expression."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+_VALUE = "<value>"
+_BODY = "<module>"
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+@dataclass(frozen=True)
+class Program:
+    code: CodeType
+    is_async: bool
+    is_function: bool
+
+    def start(self, namespace: dict[str, Any]) -> Any:
+        """Run it; an async one gives a coroutine to await. `value` then takes the result."""
+        started = eval(self.code, namespace)
+        return namespace.pop(_BODY)() if self.is_function else started
+
+    def value(self, result: Any, namespace: dict[str, Any]) -> Any:
+        return result if self.is_function else namespace.pop(_VALUE, None)
+
+
+def parse(source: str, filename: str) -> ast.Module:
+    return ast.parse(source, filename)
+
+
+def compile_script(tree: ast.Module, source: str, filename: str) -> Program:
+    body = list(tree.body)
+    returns = "return" in source and any(isinstance(it, ast.Return) for it in _top_level(tree))
+    last = body[-1] if body else None
+    if isinstance(last, ast.Expr) and not _silenced(last, source):
+        target = ast.copy_location(ast.Name(_VALUE, ast.Store()), last)
+        kept = ast.Return(last.value) if returns else ast.Assign([target], last.value)
+        body[-1] = ast.copy_location(kept, last)
+    if returns:
+        return _as_function(body, filename)
+    code = _compile(body, filename)
+    return Program(code, bool(code.co_flags & inspect.CO_COROUTINE), is_function=False)
+
+
+def _compile(body: list[ast.stmt], filename: str) -> CodeType:
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    code: CodeType = compile(ast.Module(body, []), filename, "exec", flags, dont_inherit=True)
+    return code
+
+
+def _top_level(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from _top_level(child)
+
+
+def _silenced(last: ast.Expr, source: str) -> bool:
+    """A semicolon after the last expression keeps it from being the value."""
+    if ";" not in source or last.end_lineno is None:
+        return False
+    line = source.split("\n")[last.end_lineno - 1].encode()
+    return line[last.end_col_offset :].lstrip().startswith(b";")
+
+
+class _Hoist(ast.NodeTransformer):
+    """Takes out what a function's body may not hold."""
+
+    def __init__(self) -> None:
+        self.imports: list[ast.stmt] = []
+
+    def visit(self, node: ast.AST) -> Any:
+        return node if isinstance(node, _SCOPES) else super().visit(node)
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        if node.module != "__future__" and node.names[0].name != "*":
+            return node
+        self.imports.append(node)
+        return ast.copy_location(ast.Pass(), node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        node.simple = 0  # A plainly annotated name cannot be declared global.
+        return node
+
+
+def _as_function(body: list[ast.stmt], filename: str) -> Program:
+    """Graft the script into a function whose names are all global.
+
+    Turning `return` into an exception instead would roll back a `with` transaction and break
+    `TaskGroup`.
+    """
+    hoist = _Hoist()
+    body = [hoist.visit(it) for it in body]
+    nodes = list(_top_level(ast.Module(body, [])))
+    for node in nodes:
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            place = (filename, node.lineno, node.col_offset + 1, None)
+            raise SyntaxError("'yield' outside function", place)
+    is_async = any(
+        isinstance(it, ast.Await | ast.AsyncFor | ast.AsyncWith) or getattr(it, "is_async", False)
+        for it in nodes
+    )
+
+    def build(statements: list[ast.stmt]) -> CodeType:
+        define = ast.AsyncFunctionDef if is_async else ast.FunctionDef
+        function = define(_BODY, ast.arguments(), statements)
+        return _compile([*hoist.imports, ast.fix_missing_locations(function)], filename)
+
+    trial = next(it for it in build(body).co_consts if isinstance(it, CodeType))
+    names = [*dict.fromkeys(trial.co_varnames + trial.co_cellvars)]
+    declared: list[ast.stmt] = [ast.Global(names)] if names else []
+    return Program(build(declared + body), is_async, is_function=True)

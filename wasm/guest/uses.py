@@ -1,0 +1,199 @@
+"""Finds how a script uses servers, tools and skills, for the host to check against its catalog.
+
+The host's Python may be too old to parse a script, so the reading is done here.
+"""
+
+import ast
+import re
+from collections import Counter
+from typing import Any
+
+from guest import api
+from guest.channel import Message
+
+_WORTH_READING = re.compile("|".join(["servers", "skills", *(f.__name__ for f in api.FUNCTIONS)]))
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_BRANCHES = (ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.Match, ast.Lambda, ast.Assert)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_COROUTINES_OWN = frozenset({"close", "send", "throw", "__await__"})
+
+
+def find(tree: ast.Module, source: str) -> list[Message]:
+    """Each use has `certain`: it is reached, and nothing would catch its failure."""
+    return _Reader(tree).uses() if _WORTH_READING.search(source) else []
+
+
+class _Reader:
+    def __init__(self, tree: ast.Module) -> None:
+        self._nodes = list(ast.walk(tree))
+        self._parent = {child: it for it in self._nodes for child in ast.iter_child_nodes(it)}
+        self._loads: dict[str, list[ast.Name]] = {}
+        self._bindings: Counter[str] = Counter()
+        self._paths: dict[str, tuple[str, ...]] = {}
+        self._first_exits: dict[ast.AST, int] = {}
+        self._reached: dict[ast.AST, bool] = {}
+        self._collects_errors = False
+        for node in self._nodes:
+            self._note(node)
+        # A name that is bound twice may be anything.
+        self._paths = {name: it for name, it in self._paths.items() if self._bindings[name] == 1}
+        for function in api.FUNCTIONS:
+            if not self._bindings[function.__name__]:
+                self._paths[function.__name__] = ("sandbox", function.__name__)
+
+    def _note(self, node: ast.AST) -> None:
+        match node:
+            case ast.Name(ctx=ast.Load()):
+                self._loads.setdefault(node.id, []).append(node)
+            case ast.Name(id=name) | ast.arg(arg=name):
+                self._bindings[name] += 1
+            case ast.Import() | ast.ImportFrom():
+                for name, bound, _ in _imports(node):
+                    self._bindings[name] += self._paths.get(name) != bound
+                    self._paths[name] = bound
+            case ast.keyword(arg="return_exceptions"):
+                self._collects_errors = True
+            case ast.Return() | ast.Raise() | ast.Break() | ast.Continue():
+                self._note_exit(node)
+            case ast.Call(func=ast.Name(id="exit" | "quit") | ast.Attribute(attr="exit")):
+                self._note_exit(node)
+            case _ if isinstance(name := getattr(node, "name", None), str):
+                self._bindings[name] += not isinstance(node, ast.alias)
+
+    def _note_exit(self, node: ast.stmt | ast.expr) -> None:
+        ends = _LOOPS if isinstance(node, ast.Break | ast.Continue) else (*_FUNCTIONS, ast.Module)
+        scope: ast.AST = node
+        while not isinstance(scope, ends) and scope in self._parent:
+            scope = self._parent[scope]
+        line = node.end_lineno or node.lineno
+        self._first_exits[scope] = min(line, self._first_exits.get(scope, line))
+
+    def uses(self) -> list[Message]:
+        found = []
+        for node in self._nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                found += [self._use(node, path) for _, _, path in _imports(node)]
+            elif isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+                path = self._path(node)
+                if path and (isinstance(node, ast.Attribute) or self._call_of(node)):
+                    found.append(self._use(node, path))
+        return sorted((it for it in found if it), key=lambda it: it["line"])
+
+    def _path(self, node: ast.expr) -> tuple[str, ...]:
+        if isinstance(node, ast.Attribute) and not node.attr.startswith("__"):
+            base = self._path(node.value)
+            return (*base, node.attr) if base else ()
+        return self._paths.get(node.id, ()) if isinstance(node, ast.Name) else ()
+
+    def _call_of(self, node: ast.AST) -> ast.Call | None:
+        parent = self._parent[node]
+        return parent if isinstance(parent, ast.Call) and parent.func is node else None
+
+    def _use(self, node: ast.stmt | ast.expr, path: tuple[str, ...]) -> Message:
+        use: Message
+        match path:
+            case ("servers", module):
+                use = {"module": module}
+            case ("servers", module, function):
+                use = {"module": module, "function": function}
+            case ("skills", module):
+                use = {"skill": module}
+            case ("sandbox", name) if name in api.BOUND and name != "ToolError":
+                use = {"builtin": name}
+            case _:
+                return {}
+        use |= {"line": node.lineno, "certain": self._certain(node)}
+        if call := self._call_of(node):
+            use["call"] = self._describe(call)
+        return use
+
+    def _describe(self, call: ast.Call) -> Message:
+        named = {it.arg: it.value for it in call.keywords}
+        first = call.args[0] if call.args else named.get("id")
+        second = call.args[1] if len(call.args) > 1 else named.get("arguments")
+        keys = second.keys if isinstance(second, ast.Dict) else []
+        return {
+            "keywords": [it for it in named if it],
+            "complete": None not in named,
+            "positional": any(not isinstance(it, ast.Starred) for it in call.args),
+            "caught": self._collects_errors and not isinstance(self._parent[call], ast.Await),
+            "unawaited": self._unawaited(call),
+            "id": _text(first),
+            "keys": [text for it in keys if (text := _text(it))],
+        }
+
+    def _unawaited(self, call: ast.Call) -> bool:
+        match parent := self._parent[call]:
+            case ast.Assign(targets=[ast.Name(id=name)]) if self._bindings[name] == 1:
+                return all(self._takes_as_result(it) for it in self._loads.get(name, ()))
+            case ast.Assign():
+                return False
+        return isinstance(parent, ast.expr | ast.stmt) and self._takes_as_result(call)
+
+    def _takes_as_result(self, node: ast.AST) -> bool:
+        """Whether the value is dropped, or used as no coroutine can be."""
+        match parent := self._parent[node]:
+            case ast.Expr() | ast.Subscript() | ast.BinOp() | ast.FormattedValue():
+                return True
+            case ast.Attribute(attr=name):
+                return name not in _COROUTINES_OWN and not name.startswith("cr_")
+            case ast.For() | ast.comprehension():
+                return parent.iter is node
+            case ast.Call(func=ast.Name(id="print" | "len")):
+                return True
+        return False
+
+    def _certain(self, node: Any) -> bool:
+        line = node.lineno
+        while parent := self._parent.get(node):
+            if self._first_exits.get(parent, line) < line or _guards(parent, node):
+                return False
+            if isinstance(parent, _FUNCTIONS):
+                return self._is_reached(parent)
+            node = parent
+        return True
+
+    def _is_reached(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+        if function not in self._reached:
+            self._reached[function] = False  # For a function that calls itself.
+            calls = [it for it in self._loads.get(function.name, ()) if self._call_of(it)]
+            plain = not function.decorator_list and not self._collects_errors
+            self._reached[function] = plain and any(map(self._certain, calls))
+        return self._reached[function]
+
+
+def _guards(parent: ast.AST, child: ast.AST) -> bool:
+    """Whether the child may be skipped, or its failure caught."""
+    match parent:
+        case ast.If(test=ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()])):
+            return child in parent.orelse
+        case ast.Try() | ast.TryStar():
+            return bool(parent.handlers) and child not in parent.finalbody
+        case ast.With() | ast.AsyncWith():
+            return any("suppress" in ast.unparse(it) for it in parent.items)
+        case ast.For(iter=ast.List(elts=[]) | ast.Tuple(elts=[])):
+            return True
+        case ast.comprehension():
+            return child in parent.ifs
+    if any(it.ifs for it in getattr(parent, "generators", ())):
+        return not isinstance(child, ast.comprehension)
+    return isinstance(parent, _BRANCHES) and child is not getattr(parent, "test", None)
+
+
+def _imports(
+    node: ast.Import | ast.ImportFrom,
+) -> list[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+    """For each alias: the name that it binds, what that name stands for, and what is imported."""
+    found = []
+    for alias in node.names:
+        path = tuple(alias.name.split("."))
+        if isinstance(node, ast.Import):
+            found.append((alias.asname or path[0], path if alias.asname else path[:1], path))
+        elif alias.name != "*" and not node.level:
+            path = (*(node.module or "").split("."), alias.name)
+            found.append((alias.asname or alias.name, path, path))
+    return found
+
+
+def _text(node: ast.AST | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None

@@ -1,0 +1,40 @@
+"""`mcp-workbench run`."""
+
+from typing import Any
+
+import click
+
+from workbench.cli.common import common_options, json_option
+from workbench.cli.running import arg_option, read_script, request_of, run_and_show, terms_options
+from workbench.cli.session import with_workbench
+from workbench.core import Workbench
+from workbench.project.options import Options
+
+
+@click.command("run")
+@click.argument("file", required=False, type=click.Path(allow_dash=True))
+@click.option("-c", "code", metavar="CODE", help="Run this code.")
+@arg_option
+@terms_options
+@click.option("--resume", metavar="RUN_ID", help="Reuse the calls that a failed run completed.")
+@json_option
+@common_options
+def command(
+    options: Options,
+    file: str | None,
+    code: str | None,
+    pairs: tuple[str, ...],
+    resume: str | None,
+    as_json: bool,
+    **terms: Any,
+) -> int:
+    """Run a script in the sandbox. FILE may be - for standard input."""
+    if (file is None) == (code is None):
+        raise click.UsageError("Give one of FILE, - or -c CODE.")
+    request = request_of(read_script(file) if file is not None else code or "", pairs, terms)
+
+    async def work(bench: Workbench) -> int:
+        wanted = bench.resume(resume, request) if resume else request
+        return await run_and_show(bench, wanted, as_json=as_json)
+
+    return with_workbench(options, work)

@@ -1,0 +1,42 @@
+"""Opens the workbench for one command, and closes it however the command ends."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from workbench.cli.console import notice
+from workbench.core import Workbench
+from workbench.project.options import Options
+from workbench.text import plural
+
+T = TypeVar("T")
+
+
+def with_workbench(
+    options: Options, work: Callable[[Workbench], Awaitable[T]], *, notices: bool = True
+) -> T:
+    """`notices` is for commands that use servers: it tells of untrusted files and of the demo."""
+
+    async def main() -> T:
+        # As for Ctrl+C: servers are stopped and the run is recorded.
+        asyncio.get_running_loop().add_signal_handler(
+            signal.SIGTERM, signal.raise_signal, signal.SIGINT
+        )
+        async with Workbench(options, notice) as bench:
+            for line in bench.notices() if notices else ():
+                notice(line)
+            return await work(bench)
+
+    return asyncio.run(main())
+
+
+def warm_up(options: Options) -> None:
+    """Build the runtime and list the tools, so that an agent's first call is quick."""
+
+    async def work(bench: Workbench) -> None:
+        await bench.sandbox.ready()
+        for it in await bench.connect_all():
+            notice(f"{it.name}: {it.error or plural(it.tools, 'tool')}")
+
+    with_workbench(options, work)

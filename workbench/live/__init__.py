@@ -1,0 +1,1 @@
+"""Watching and controlling runs in other processes of the project, and debugging them."""

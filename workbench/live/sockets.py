@@ -1,0 +1,130 @@
+"""How a project's processes find each other, over sockets that only their owner can open.
+
+A socket's path is limited to about 100 bytes, so each lives in a short private folder, and a file
+in the project's private state says where. That also holds when two processes disagree about
+XDG_RUNTIME_DIR, as they do when an agent starts its gateway with a bare environment.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from workbench.files import MB, private_folder, write_atomically
+from workbench.project.folders import Project
+from workbench.text import Json
+
+PROTOCOL = 1
+_PREFIX = "mcp-workbench-"
+_LONGEST_LINE = 512 * MB
+_MOST_UNSENT = 128 * MB
+
+
+class Peer:
+    """The other end, spoken to in lines of JSON."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.name = ""
+        self._reader = reader
+        self._writer = writer
+
+    @property
+    def backlog(self) -> int:
+        return self._writer.transport.get_write_buffer_size()
+
+    def send(self, message: Json) -> None:
+        """Never waits: a peer that has stopped reading is dropped, and holds up no run."""
+        if self.backlog > _MOST_UNSENT:
+            self._writer.transport.abort()
+        if not self._writer.is_closing():
+            self._writer.write(json.dumps(message).encode() + b"\n")
+
+    async def messages(self) -> AsyncIterator[Json]:
+        with contextlib.suppress(ConnectionError, ValueError):
+            while line := await self._reader.readline():
+                yield json.loads(line)
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+Serve = Callable[[Peer], Coroutine[Any, Any, None]]
+
+
+class Endpoint:
+    """Listens first and then dials the other role, so that either may start first."""
+
+    def __init__(self, project: Project, role: str, serve: Serve) -> None:
+        self.name = f"{role}{PROTOCOL}-{os.getpid()}-{os.urandom(4).hex()}"
+        self._project = project
+        self._board = project.private("live")
+        self._serve = serve
+        self._server: asyncio.Server | None = None
+        self._folder: Path | None = None
+        self._serving: dict[Peer, asyncio.Task[None]] = {}
+
+    async def listen(self) -> None:
+        places = (os.environ.get("XDG_RUNTIME_DIR", ""), tempfile.gettempdir(), "/tmp")
+        place = next(it for it in places if 0 < len(it) < 60 and os.access(it, os.W_OK))
+        self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=place))
+        path = self._folder / "socket"
+
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            self._adopt(reader, writer)
+
+        self._server = await asyncio.start_unix_server(accept, path, limit=_LONGEST_LINE)
+        path.chmod(0o600)
+        self._project.state()
+        write_atomically(private_folder(self._board) / self.name, str(path), private=True)
+
+    async def dial(self, role: str) -> list[Peer]:
+        found = []
+        for card in self._board.glob(f"{role}{PROTOCOL}-*"):
+            with contextlib.suppress(OSError, ValueError):
+                if peer := await self._dial(card):
+                    found.append(peer)
+        return found
+
+    async def close(self) -> None:
+        if self._server:
+            self._server.close()
+        if self._folder:
+            with contextlib.suppress(OSError):
+                (self._board / self.name).unlink()
+            shutil.rmtree(self._folder, ignore_errors=True)
+        for peer, task in self._serving.items():
+            peer.close()
+            task.cancel()
+        if self._serving:
+            await asyncio.wait(self._serving.values())
+
+    async def _dial(self, card: Path) -> Peer | None:
+        path = Path(card.read_text())
+        try:
+            folder = path.parent.lstat()
+            private = folder.st_uid == os.getuid() and not folder.st_mode & 0o077
+            if not (private and path.parent.name.startswith(_PREFIX) and path.name == "socket"):
+                return None
+            return self._adopt(*await asyncio.open_unix_connection(path, limit=_LONGEST_LINE))
+        except (FileNotFoundError, ConnectionRefusedError) as error:  # Its process was killed.
+            card.unlink()
+            if isinstance(error, ConnectionRefusedError):
+                path.unlink()
+                path.parent.rmdir()
+            return None
+
+    def _adopt(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Peer:
+        peer = Peer(reader, writer)
+
+        def ended(_: object) -> None:
+            peer.close()
+            del self._serving[peer]
+
+        self._serving[peer] = asyncio.create_task(self._serve(peer))
+        self._serving[peer].add_done_callback(ended)
+        return peer

@@ -1,0 +1,186 @@
+"""The watching side: follows every run in the project, whichever process it is in."""
+
+import asyncio
+import contextlib
+import itertools
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from workbench.errors import NotFoundError, WorkbenchError
+from workbench.live import messages
+from workbench.live.sockets import Endpoint, Peer
+from workbench.project.folders import Project
+from workbench.runs import events
+from workbench.runs.approval import Decision
+from workbench.runs.events import Event, Listener
+from workbench.runs.record import Call, RunError, RunRecord, Status
+from workbench.runs.stops import Stop, Trap
+from workbench.text import Json
+
+_PATIENCE = 3  # Seconds, for a process that may be frozen.
+
+
+@dataclass
+class LiveRun:
+    """A run under way, as its events have shown it so far."""
+
+    opening: RunRecord
+    peer: Peer = field(repr=False)
+    printed: str = ""  # Only the latest part.
+    calls: dict[int, Call] = field(default_factory=dict)
+    line: int | None = None
+    waiting: events.Waiting | None = None
+    stop: Stop | None = None
+    caught: Trap | None = None  # The trap that this watcher had set when the run began.
+
+    @property
+    def status(self) -> Status:
+        return Status.PAUSED if self.stop else Status.WAITING if self.waiting else Status.RUNNING
+
+    def record(self) -> RunRecord:
+        calls = tuple(it for _, it in sorted(self.calls.items()))
+        return replace(self.opening, status=self.status, stdout=self.printed, calls=calls)
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case events.Printed():
+                self.printed = (self.printed + event.text)[-messages.WINDOW :]
+            case events.Reached():
+                self.line = event.line
+            case events.CallBegan() | events.CallEnded():
+                self.calls[event.call.number] = event.call
+                if isinstance(event, events.CallBegan):
+                    self.line = event.call.line or self.line
+            case events.Waiting() | events.Answered():
+                self.waiting = event if isinstance(event, events.Waiting) else None
+            case events.Paused() | events.Resumed():
+                self.stop = event.stop if isinstance(event, events.Paused) else None
+
+
+class Watcher:
+    """For the project's owner only: no script or gateway tool leads here."""
+
+    def __init__(self, project: Project) -> None:
+        self.runs: dict[str, LiveRun] = {}
+        self.listeners: list[Listener] = []  # Called once `runs` reflects the event.
+        self.armed: Trap | None = None
+        self._endpoint = Endpoint(project, "watcher", self._serve)
+        self._stations: set[Peer] = set()
+        self._ready: dict[Peer, asyncio.Event] = {}
+        self._numbers = itertools.count()
+        self._replies: dict[int, tuple[Peer, asyncio.Future[Any]]] = {}
+
+    async def open(self) -> None:
+        """Returns once the runs that are already under way are in `runs`."""
+        try:
+            await self._endpoint.listen()
+        except OSError as error:
+            raise WorkbenchError(f"Cannot make a socket to watch runs: {error}.") from None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                for peer in await self._endpoint.dial("station"):
+                    await self._ready.setdefault(peer, asyncio.Event()).wait()
+
+    async def close(self) -> None:
+        """Whatever this watcher had paused goes on."""
+        self.listeners.clear()
+        await self._endpoint.close()
+
+    async def arm(self, trap: Trap | None) -> None:
+        """Set this trap on agents' scripts as they start, until one of them stops in it."""
+        self.armed = trap
+        asked = [self._ask(it, {"arm": trap and trap.to_json()}) for it in self._stations]
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*asked, return_exceptions=True), _PATIENCE)
+
+    def find(self, run_id: str) -> LiveRun:
+        """Any unambiguous start of an id will do."""
+        found = [it for name, it in self.runs.items() if run_id and name.startswith(run_id.lower())]
+        if len(found) != 1:
+            raise NotFoundError(f'No run "{run_id}" is under way in this project.')
+        return found[0]
+
+    async def cancel(self, run_id: str) -> None:
+        await self.command(run_id, {"op": "cancel"})
+
+    async def answer(self, run_id: str, number: int, decision: Decision) -> None:
+        await self.command(run_id, {"op": "answer", "number": number, "decision": vars(decision)})
+
+    async def command(self, run_id: str, command: Json) -> Any:
+        run = self.find(run_id)
+        return await self._ask(run.peer, {"run": run.opening.id, "command": command})
+
+    async def _ask(self, peer: Peer, message: Json) -> Any:
+        number = next(self._numbers)
+        reply: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self._replies[number] = peer, reply
+        try:
+            peer.send(message | {"id": number})
+            return await reply
+        finally:
+            del self._replies[number]
+
+    async def _serve(self, peer: Peer) -> None:
+        ready = self._ready.setdefault(peer, asyncio.Event())
+        greeted_with = self.armed
+        peer.send({"hello": self._endpoint.name, "trap": self.armed and self.armed.to_json()})
+        try:
+            async for message in peer.messages():
+                if "event" in message:
+                    self._hear(peer, messages.decode(message), caught="caught" in message)
+                elif "hello" in message:
+                    self._stations.add(peer)
+                    if self.armed != greeted_with:
+                        peer.send({"arm": self.armed and self.armed.to_json(), "id": -1})
+                elif "ready" in message:
+                    ready.set()
+                elif (asked := self._replies.get(message["reply"])) and not asked[1].done():
+                    if "error" in message:
+                        asked[1].set_exception(WorkbenchError(message["error"]))
+                    else:
+                        asked[1].set_result(message["value"])
+        finally:
+            self._ready.pop(peer).set()
+            self._lose(peer)
+
+    def _hear(self, peer: Peer, event: Event, *, caught: bool = False) -> None:
+        if isinstance(event, events.Started):
+            record = event.record
+            calls = {it.number: it for it in record.calls}
+            self.runs[record.id] = LiveRun(record, peer, record.stdout, calls)
+            if caught and self.armed is None:  # It began just as another was stopped.
+                self._release(self.runs[record.id])
+            elif caught:
+                self.runs[record.id].caught = self.armed
+        elif (run := self.runs.get(event.run_id)) is None:
+            return
+        elif isinstance(event, events.Finished):
+            del self.runs[event.run_id]
+        else:
+            run.apply(event)
+            if isinstance(event, events.Paused) and run.caught and run.caught is self.armed:
+                self._disarm(run)
+        for listener in list(self.listeners):
+            listener(event)
+
+    def _disarm(self, stopped: LiveRun) -> None:
+        for peer in self._stations:
+            peer.send({"arm": None, "id": -1})
+        for run in self.runs.values():
+            if run is not stopped and run.caught is self.armed:
+                self._release(run)
+        self.armed = None
+
+    def _release(self, run: LiveRun) -> None:
+        run.caught = None
+        run.peer.send({"run": run.opening.id, "command": {"op": "trap", "trap": None}, "id": -1})
+
+    def _lose(self, peer: Peer) -> None:
+        self._stations.discard(peer)
+        for asked, reply in self._replies.values():
+            if asked is peer and not reply.done():
+                reply.set_exception(WorkbenchError("The process that ran it has gone."))
+        error = RunError("Interrupted", "The process that ran it died.")
+        for run in [it for it in self.runs.values() if it.peer is peer]:
+            record = replace(run.record(), status=Status.INTERRUPTED, error=error)
+            self._hear(peer, events.Finished(record.id, record))

@@ -1,0 +1,1 @@
+"""A run from start to finish: its calls, policy, limits, record and recording."""

@@ -1,0 +1,84 @@
+"""All that an agent reads before its first call: the gateway's four tools and its instructions.
+
+It is here, below the gateway, because every run's token count includes it.
+"""
+
+import functools
+
+from workbench.catalog.tool import definition_text
+from workbench.text import Json
+from workbench.tokens.counting import count
+
+_SERVER_NAME_TOKENS = 420
+
+
+def _tool(name: str, description: str, required: list[str], /, **properties: Json) -> Json:
+    schema = {"type": "object", "properties": properties}
+    listed = {"name": name, "description": description, "inputSchema": schema}
+    return listed | {"inputSchema": schema | {"required": required}} if required else listed
+
+
+_TEXT: Json = {"type": "string"}
+_OBJECT: Json = {"type": "object"}
+
+TOOLS = (
+    _tool(
+        "search_tools",
+        "Find tools and skills by what they do. An id as the query gives that tool. "
+        "Read detail=full before calling one.",
+        [],
+        query=_TEXT,
+        detail={"type": "string", "enum": ["name", "summary", "full"]},
+        server=_TEXT,
+        limit={"type": "integer"},
+    ),
+    _tool(
+        "run_script",
+        "Run Python 3.14 in a sandbox. Tools are async, keyword-only, and return decoded JSON or "
+        "text:\n"
+        "from servers import drive\n"
+        'sheet = await drive.get_sheet(sheet_id="a")\n'
+        'len(sheet["rows"])\n'
+        "You see only prints and the last expression, so filter data in the script. "
+        "Failed calls raise ToolError. asyncio.gather overlaps calls. "
+        "Standard library, no network. "
+        "Only files in /workspace outlast a run. Skills: from skills import x; await x.run(). "
+        "Placeholders like [EMAIL_1] work in tool arguments. "
+        "resume=<failed run's id> reuses its finished calls.",
+        ["code"],
+        code=_TEXT,
+        args=_OBJECT,
+        timeout={"type": "number"},
+        resume=_TEXT,
+    ),
+    _tool(
+        "call_tool",
+        "Call one tool by id (server__tool), when its result is small.",
+        ["name"],
+        name=_TEXT,
+        arguments=_OBJECT,
+    ),
+    _tool(
+        "save_skill",
+        "Save a successful run as a reusable skill, for the user to approve.",
+        ["run_id", "name", "description"],
+        run_id=_TEXT,
+        name=_TEXT,
+        description=_TEXT,
+    ),
+)
+
+
+@functools.lru_cache(maxsize=8)
+def instructions(servers: tuple[str, ...]) -> str:
+    """Names as many of the servers as fit a fixed number of tokens."""
+    shown = list(servers)
+    while count(" ".join(shown)) > _SERVER_NAME_TOKENS:
+        del shown[-max(1, len(shown) // 50) :]
+    more = f" and {len(servers) - len(shown)} more" if len(shown) < len(servers) else ""
+    return f"Use search_tools, then run_script. Servers: {' '.join(shown) or 'none'}{more}"
+
+
+@functools.lru_cache(maxsize=8)
+def tokens(servers: tuple[str, ...]) -> int:
+    return count(instructions(servers)) + sum(count(definition_text(it)) for it in TOOLS)

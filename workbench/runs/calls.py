@@ -1,0 +1,289 @@
+"""The one path that every call takes, whoever makes it."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from workbench.errors import CallError, Fault, StorageError, WorkbenchError
+from workbench.project.settings import PrivacyMode
+from workbench.runs import policy, results, targets
+from workbench.runs.approval import Scope
+from workbench.runs.events import CallBegan, CallEnded, CallProgressed
+from workbench.runs.journal import CallEntry
+from workbench.runs.parts import Parts
+from workbench.runs.policy import Ruling, Verdict
+from workbench.runs.record import Call, CallStatus
+from workbench.runs.recording import RecordedCall, key_of
+from workbench.runs.request import CallRequest, Mode
+from workbench.runs.run import Run
+from workbench.runs.targets import Target
+from workbench.servers.state import ServerStatus
+from workbench.text import Json, compact
+from workbench.tokens import counting
+
+_MOST_IN_FLIGHT = 100
+_LARGE = 64 * 1024  # Characters of a result, from which the work on it leaves the event loop.
+_LONGEST_ERROR = 8000
+_FAILED = {Fault.DENIED: CallStatus.DENIED, Fault.UNKNOWN: CallStatus.UNKNOWN}
+
+
+@dataclass(frozen=True)
+class Answer:
+    tool: str
+    value: Any = None
+    error: CallError | None = None
+    delay: float = 0  # The seconds that it took when it was recorded.
+
+
+@dataclass
+class _Passage:
+    """What is known of a call so far."""
+
+    request: CallRequest
+    call: Call
+    written: str
+    read_only: bool = False
+    sent: float | None = None
+    announced: bool = False
+    result: Json | None = None
+    delay: float = 0
+
+    def update(self, **changes: Any) -> None:
+        self.call = replace(self.call, **changes)
+
+
+class CallPath:
+    def __init__(self, parts: Parts, run: Run) -> None:
+        self._parts = parts
+        self._run = run
+        self._mode = run.opening.privacy
+        self._replay = run.request.replay
+        self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
+
+    async def call(self, request: CallRequest) -> Answer:
+        number = len(self._run.calls) + 1
+        tool_id = targets.id_of(self._parts, request)
+        call = Call(number, tool_id, request.arguments, CallStatus.RUNNING, request.line)
+        self._run.calls[number] = call
+        passage = _Passage(request, call, key_of(request.label, request.arguments))
+        try:
+            if not self._from_recording(passage):
+                await self._from_server(passage)
+        except CallError as error:
+            return self._failed(passage, error)
+        except StorageError as error:
+            return self._failed(passage, CallError(Fault.UNAVAILABLE, f"Not sent. {error}"))
+        except asyncio.CancelledError:
+            if passage.sent is None:
+                self._failed(passage, CallError(Fault.UNAVAILABLE, "Cancelled before it was sent."))
+            else:
+                self._failed(passage, CallError(Fault.UNKNOWN, "Cancelled after it was sent."))
+            raise
+        return await self._succeeded(passage)
+
+    async def _from_server(self, passage: _Passage) -> None:
+        target = await self._find(passage)
+        arguments = self._restore(target)
+        passage.update(tool=target.id, arguments=arguments)
+        ruling = self._rule(target.id, target.read_only, target.destructive)
+        passage.read_only = ruling.read_only
+        target.validate(arguments)
+        if self._run.request.dry_run and not ruling.read_only:
+            passage.update(status=CallStatus.SKIPPED)
+            return
+        if ruling.verdict is Verdict.ASK:
+            await self._ask(passage, target)
+        async with self._in_flight:
+            await self._send(passage, target)
+
+    async def _find(self, passage: _Passage) -> Target:
+        """Against the live list, since tools come and go. A denied tool starts no server."""
+        pool = self._parts.pool
+        for server in targets.servers_needed(self._parts, passage.request):
+            if pool.state(server).status is ServerStatus.READY:
+                await pool.connect(server)
+                continue
+            if pool.listing(server):
+                self._rule(passage.call.tool, read_only=False, destructive=None)
+            with self._run.stopwatch.held():
+                await pool.connect(server)
+        return targets.find(self._parts, passage.request)
+
+    def _restore(self, target: Target) -> Json:
+        if self._mode is PrivacyMode.OFF or target.server is None:
+            return target.arguments
+        privacy = self._parts.privacy()
+        restored: Json = privacy.restore(target.arguments)
+        return (
+            restored if policy.matching(privacy.settings.restore, target.id) else target.arguments
+        )
+
+    def _rule(self, tool_id: str, read_only: bool, destructive: bool | None) -> Ruling:
+        ruling = policy.decide(
+            self._parts.settings().policy,
+            tool_id,
+            read_only=read_only,
+            destructive=destructive,
+            agent=self._run.opening.agent is not None,
+        )
+        if ruling.verdict is Verdict.DENY:
+            raise CallError(
+                Fault.DENIED,
+                f'{tool_id} is denied by the rule "{ruling.rule}". '
+                "The user can change `deny` under [policy] in mcp-workbench.toml.",
+            )
+        return ruling
+
+    async def _ask(self, passage: _Passage, target: Target) -> None:
+        self._announce(passage)
+        seconds = self._parts.settings().policy.ask_seconds
+        with self._run.stopwatch.held():
+            decision = await self._run.approvals.ask(self._shown(passage), seconds)
+        if decision is None:
+            raise CallError(
+                Fault.DENIED,
+                f"{target.id} needs the user's approval, and none came in {seconds:g} s. The user "
+                "can answer in the mcp-workbench app or with `mcp-workbench runs approve`, or add "
+                f'"{target.id}" to `allow` under [policy] in mcp-workbench.toml.',
+            )
+        if not decision.allow:
+            reason = f": {decision.reason}" if decision.reason else ". Ask before trying it again."
+            raise CallError(Fault.DENIED, f"The user denied {target.id}{reason}")
+        if decision.scope is Scope.ALWAYS:
+            try:
+                self._parts.setup.set_rule(target.id, "allow")
+            except WorkbenchError as error:
+                self._run.note(f"{target.id} is allowed for this run only. {error}")
+        if decision.arguments is not None:
+            passage.update(arguments=self._restore(replace(target, arguments=decision.arguments)))
+            target.validate(passage.call.arguments)
+            self._run.note(f"The user edited the arguments of call {passage.call.number}.")
+
+    async def _send(self, passage: _Passage, target: Target) -> None:
+        def progress(done: float, total: float | None, message: str | None) -> None:
+            self._run.emit(CallProgressed(self._run.id, passage.call.number, done, total, message))
+
+        self._announce(passage, sending=True)
+        passage.sent = time.perf_counter()
+        try:
+            passage.result = result = await target.send(passage.call.arguments, progress)
+        finally:
+            passage.update(ms=round((time.perf_counter() - passage.sent) * 1000, 1))
+        if result.get("isError"):
+            said = results.prose_of(result) or results.text_of(result) or "It gave no reason."
+            raise CallError(Fault.TOOL, f"{target.id}: {said[:_LONGEST_ERROR]}")
+        passage.update(status=CallStatus.OK)
+
+    def _from_recording(self, passage: _Passage) -> bool:
+        if self._replay is None:
+            return False
+        recorded = self._run.playback.take(passage.written)
+        if recorded is None:
+            if not self._replay.offline:
+                return False
+            wanted = f"{passage.call.tool}({compact(passage.call.arguments)[:300]})"
+            self._run.note(f"The recording lacks the call {wanted}.")
+            raise CallError(Fault.UNAVAILABLE, f"The recording lacks the call {wanted}.")
+        passage.update(tool=recorded.tool, arguments=recorded.arguments)
+        passage.read_only, passage.result = recorded.read_only, recorded.result
+        passage.delay = recorded.ms / 1000
+        if self._replay.mode is Mode.RESUME:
+            self._rule(recorded.tool, recorded.read_only, None)
+        if error := _recorded_error(recorded, self._replay.mode):
+            raise error
+        skipped = recorded.status is CallStatus.SKIPPED
+        passage.update(status=CallStatus.SKIPPED if skipped else CallStatus.REPLAYED)
+        return True
+
+    def _announce(self, passage: _Passage, *, sending: bool = False) -> None:
+        self._run.calls[passage.call.number] = shown = self._shown(passage)
+        if self._run.page:
+            self._run.save_progress()
+            self._run.page.write_call(CallEntry(shown, passage.written, sending, passage.read_only))
+        if not passage.announced:
+            passage.announced = True
+            self._run.emit(CallBegan(self._run.id, shown))
+
+    def _shown(self, passage: _Passage) -> Call:
+        arguments = self._parts.hide(passage.call.arguments)
+        same = arguments is passage.call.arguments
+        return passage.call if same else replace(passage.call, arguments=arguments)
+
+    def _failed(self, passage: _Passage, error: CallError) -> Answer:
+        message = self._parts.hide(str(error))
+        status = _FAILED.get(error.kind, CallStatus.ERROR)
+        passage.update(status=status, error=message, kind=error.kind)
+        self._run.later(self._close(passage, message if passage.result else ""))
+        if self._mode is PrivacyMode.STRICT:
+            message = self._parts.privacy().mask_text(message)
+        return Answer(passage.call.tool, error=CallError(error.kind, message), delay=passage.delay)
+
+    async def _succeeded(self, passage: _Passage) -> Answer:
+        result = passage.result
+        text = results.text_of(result) if result else ""
+        # Counting and journalling go on while the script works on the result.
+        self._run.later(self._close(passage, text))
+        if result is None:
+            return Answer(passage.call.tool)
+        if len(text) < _LARGE:
+            value = self._for_script(passage, result)
+        else:
+            decoding = asyncio.ensure_future(asyncio.to_thread(self._for_script, passage, result))
+            self._run.later(_awaited(decoding))
+            value = await asyncio.shield(decoding)
+        return Answer(passage.call.tool, value, delay=passage.delay)
+
+    def _for_script(self, passage: _Passage, result: Json) -> Any:
+        form = passage.request.form
+        value = results.decode(result, form)
+        binary = results.is_binary(value)
+        is_tool = passage.request.target in ("tool", "function")
+        if is_tool and passage.sent and form == "value" and not binary:
+            self._parts.directory.shapes.learn(passage.call.tool, value)
+        if self._mode is PrivacyMode.OFF or isinstance(value, tuple):
+            return value
+        privacy = self._parts.privacy()
+        if self._mode is PrivacyMode.OUTPUT:
+            privacy.learn([it for it in value if not isinstance(it, tuple)] if binary else value)
+            return value
+        if binary:
+            return [it if isinstance(it, tuple) else privacy.mask_result(it) for it in value]
+        return privacy.mask_result(value)
+
+    async def _close(self, passage: _Passage, text: str) -> None:
+        def count_and_write() -> None:
+            passage.update(tokens=counting.count(text))
+            self._run.calls[passage.call.number] = shown = self._shown(passage)
+            if self._run.page:
+                sent = passage.sent is not None and passage.call.kind is not Fault.UNAVAILABLE
+                result = self._parts.hide(passage.result)
+                entry = CallEntry(shown, passage.written, sent, passage.read_only, result)
+                self._run.page.write_call(entry)
+
+        if not passage.announced:
+            self._run.emit(CallBegan(self._run.id, self._shown(passage)))
+        try:
+            if len(text) < _LARGE:
+                count_and_write()
+            else:
+                await asyncio.to_thread(count_and_write)
+        finally:
+            self._run.emit(CallEnded(self._run.id, self._run.calls[passage.call.number]))
+
+
+async def _awaited(work: asyncio.Future[Any]) -> None:
+    await work
+
+
+def _recorded_error(recorded: RecordedCall, mode: Mode) -> CallError | None:
+    if recorded.status is CallStatus.RUNNING:
+        return CallError(Fault.UNKNOWN, f"{recorded.tool} had not answered when it was recorded.")
+    if recorded.kind is Fault.UNKNOWN and mode is Mode.RESUME:
+        return CallError(
+            Fault.UNKNOWN,
+            f"The outcome of {recorded.tool} is unknown: the earlier run sent it and no answer "
+            "came, so it was not sent again. Check whether it took effect. To repeat it, catch "
+            "this error and call it once more.",
+        )
+    return CallError(recorded.kind, recorded.error or "") if recorded.kind else None

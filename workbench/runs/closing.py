@@ -1,0 +1,102 @@
+"""Turns a run's outcome into its record: the output, the tokens, and the entry in the journal."""
+
+import asyncio
+from collections import Counter
+from dataclasses import replace
+
+from workbench.errors import NotFoundError, StorageError
+from workbench.files import MB
+from workbench.project.settings import PrivacyMode
+from workbench.runs import ledger, output, replay
+from workbench.runs.instances import writes_workspace
+from workbench.runs.parts import Parts
+from workbench.runs.record import RunError, RunRecord, Status
+from workbench.runs.request import Mode
+from workbench.runs.run import Outcome, Run
+from workbench.sandbox import folders
+
+_SMALL = 20_000  # Characters. Less than this is quicker done than handed to a thread.
+
+
+async def close(parts: Parts, run: Run, outcome: Outcome) -> RunRecord:
+    if run.request.replay and run.request.replay.mode is Mode.RESUME:
+        _note_unclaimed_writes(run, outcome)
+    error = outcome.error
+    if error:
+        message, trace = parts.hide([error.message, error.traceback])
+        error = RunError(error.type, message, error.line, trace)
+    record = replace(run.snapshot(), status=outcome.status, value=outcome.value, error=error)
+    small = len(record.stdout) < _SMALL and len(record.calls) < 100 and _is_small(record.value)
+    if small and not run.request.replay:
+        return _finish(parts, run, record)
+    return await asyncio.to_thread(_finish, parts, run, record)
+
+
+def _is_small(value: object) -> bool:
+    room, waiting = _SMALL, [value]
+    while waiting and room > 0:
+        part = waiting.pop()
+        room -= 20 + (len(part) if isinstance(part, str | list | dict) else 0)
+        if isinstance(part, list | dict) and room > 0:
+            waiting += part.values() if isinstance(part, dict) else part
+    return room > 0
+
+
+def _note_unclaimed_writes(run: Run, outcome: Outcome) -> None:
+    left = Counter(it.tool for it in run.playback.unused if not it.read_only)
+    if left and outcome.status is Status.OK:
+        listed = ", ".join(f"{tool} x{times}" for tool, times in left.items())
+        run.note(f"The earlier run also made calls that this one did not match: {listed}.")
+
+
+def _finish(parts: Parts, run: Run, record: RunRecord) -> RunRecord:
+    record = replace(record, value=parts.hide(record.value), stdout=parts.hide(record.stdout))
+    played = run.request.replay
+    if played and played.of and played.mode is not Mode.RESUME:
+        record = replace(record, notes=(*record.notes, *replay.doubts(parts, played.recording)))
+        if played.mode is Mode.EXACT:
+            record, same = _held_against_original(parts, record, played.of)
+            if same:
+                return record
+    record = _with_output(parts, run, record)
+    if run.page:
+        try:
+            run.page.finish(record, run.recording, *run.unsaved())
+        except StorageError as error:
+            return _with_output(parts, run, replace(record, notes=(*record.notes, str(error))))
+    return record
+
+
+def _held_against_original(parts: Parts, record: RunRecord, run_id: str) -> tuple[RunRecord, bool]:
+    try:
+        original = parts.journal.record(run_id)
+    except NotFoundError:
+        return record, False
+    if original.status.live or record.status is Status.CANCELLED:
+        return record, False
+    if found := replay.differences(record, original):
+        note = f"{replay.DIFFERS}it differs from the run in its {' and '.join(found)}."
+        return replace(record, notes=(*record.notes, note)), False
+    if record.privacy is not original.privacy:
+        return record, False
+    return replace(record, output=original.output, tokens=original.tokens), True
+
+
+def _with_output(parts: Parts, run: Run, record: RunRecord) -> RunRecord:
+    def save(name: str, text: str) -> str | None:
+        if not writes_workspace(run):
+            return None
+        try:
+            room = parts.settings().limits.disk_mb * MB // 4
+            return folders.save_output(parts.project.workspace, name, text, room=room)
+        except OSError:
+            return None
+
+    told = record
+    if record.privacy is not PrivacyMode.OFF:
+        privacy = parts.privacy()
+        if record.args:
+            privacy.learn(record.args)
+        told = output.masked(record, privacy, whole=False)
+    record = replace(record, output=output.compose(told, run.terms.output_tokens, save))
+    return replace(record, tokens=ledger.tokens_of(record, parts.directory))

@@ -1,0 +1,118 @@
+"""The catalog as it stands now, and the starting of servers that it takes to complete it."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Iterable
+
+from workbench.catalog.catalog import Catalog
+from workbench.catalog.search import Document
+from workbench.catalog.shapes import Shapes
+from workbench.catalog.tool import Detail, Entry, Tool
+from workbench.errors import CallError, NotFoundError
+from workbench.project.settings import Settings
+from workbench.runs.skill_shelf import SkillShelf
+from workbench.servers.pool import ServerPool
+from workbench.text import did_you_mean
+
+_SKILLS = "skills"
+
+
+class Directory:
+    def __init__(
+        self,
+        pool: ServerPool,
+        shapes: Shapes,
+        settings: Callable[[], Settings],
+        skills: SkillShelf | None,
+    ) -> None:
+        self.shapes = shapes
+        self._pool = pool
+        self._settings = settings
+        self._skills = skills
+        self._lock = threading.Lock()
+        self._made_from: object = None
+        self._catalog = Catalog({})
+        self._definition_tokens = 0
+
+    @property
+    def catalog(self) -> Catalog:
+        """From the lists as last seen; it starts no server."""
+        with self._lock:
+            inputs = (self._pool.revision, self._settings().search)
+            if inputs != self._made_from:
+                listings = {name: self._pool.listing(name) for name in self._pool.names()}
+                tools = {name: it.tools if it else () for name, it in listings.items()}
+                self._definition_tokens = sum(it.tokens for it in listings.values() if it)
+                self._catalog, self._made_from = Catalog(tools, self.shapes, inputs[1]), inputs
+            return self._catalog
+
+    @property
+    def definition_tokens(self) -> int:
+        """What every configured tool's definition costs, as last listed."""
+        return self._definition_tokens if self.catalog else 0
+
+    def server_named(self, name: str) -> str:
+        """A server's name, from that or from its name in Python."""
+        catalog = self.catalog
+        if name in catalog.listings or name in catalog.modules:
+            return name if name in catalog.listings else catalog.modules[name]
+        raise NotFoundError(no_server(name, catalog.listings))
+
+    def servers_of(self, tool_id: str) -> list[str]:
+        """The servers that an id could belong to; names may hold "__" themselves."""
+        return [name for name in self._pool.names() if tool_id.startswith(f"{name}__")]
+
+    async def complete(self, servers: Iterable[str] | None = None, *, fresh: bool = False) -> None:
+        """List the servers that never were, or with `fresh` connect to all. It never fails."""
+
+        async def connect(name: str) -> None:
+            with contextlib.suppress(CallError, NotFoundError):
+                await self._pool.connect(name)
+
+        names = self._pool.names() if servers is None else servers
+        if wanted := [it for it in names if fresh or self._pool.listing(it) is None]:
+            await asyncio.gather(*map(connect, wanted))
+
+    async def search(
+        self, query: str, detail: Detail, server: str | None, limit: int | None, *, agent: bool
+    ) -> list[Entry]:
+        """Tools and skills. With no query and no server, the tools alone are listed."""
+        if server and server != _SKILLS:
+            server = self.server_named(server)
+        if server != _SKILLS or server in self.catalog.listings:
+            await self.complete([server] if server else self._named_by(query) or None)
+        return await asyncio.to_thread(self.look_up, query, detail, server, limit, agent=agent)
+
+    def _named_by(self, query: str) -> list[str]:
+        """The server of an id or of a Python path, so that no other need be started."""
+        server = self.catalog.modules.get(query.partition(".")[0]) if "." in query else None
+        return [server] if server else self.servers_of(query)
+
+    def look_up(
+        self, query: str, detail: Detail, server: str | None, limit: int | None, *, agent: bool
+    ) -> list[Entry]:
+        """As `search`, among what is already listed."""
+        catalog, shelf = self.catalog, self._skills
+        wanted = query.strip() or server == _SKILLS
+        skills = shelf.documents(agent=agent) if shelf and wanted else []
+
+        def entry(found: Tool | Document) -> Entry:
+            if isinstance(found, Tool):
+                return catalog.entry(found, detail)
+            assert shelf is not None
+            return shelf.entry(found, detail)
+
+        return [entry(it) for it in catalog.search_with(query, skills, server=server, limit=limit)]
+
+
+def no_server(name: str, known: Iterable[str]) -> str:
+    names = list(known)
+    few = f" The servers are: {', '.join(names)}." if len(names) <= 12 else ""
+    hint = did_you_mean(name, names) or (few if names else " None is configured.")
+    return f'There is no server "{name}".{hint}'
+
+
+def no_function(catalog: Catalog, module: str, name: str) -> str:
+    hint = did_you_mean(name, catalog.functions(catalog.modules[module]))
+    return f'{module} has no tool "{name}".{hint}'

@@ -1,0 +1,42 @@
+"""What a run cost as code, beside what the same calls would have cost if made directly."""
+
+import functools
+
+from workbench.catalog.tool import Detail, Tool, definition_text
+from workbench.runs import briefing
+from workbench.runs.directory import Directory
+from workbench.runs.record import RunRecord, Tokens
+from workbench.text import compact
+from workbench.tokens.counting import count, count_each
+
+
+def tokens_of(record: RunRecord, directory: Directory) -> Tokens:
+    catalog = directory.catalog
+    called = [tool for name in {it.tool for it in record.calls} if (tool := catalog.get(name))]
+    results = sum(it.tokens for it in record.calls)
+    traffic = results + sum(count_each(compact(it.arguments) for it in record.calls))
+    script, output = count_each([record.code, record.output])
+    signatures = sum(catalog.entry(it, Detail.FULL).tokens for it in called)
+    return Tokens(
+        script=script,
+        output=output,
+        results=results,
+        direct=directory.definition_tokens + traffic,
+        direct_lean=sum(map(_definition_tokens, called)) + traffic,
+        code=briefing.tokens(tuple(catalog.modules)) + signatures + script + output,
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _definition_tokens(tool: Tool) -> int:
+    return count(definition_text(tool.listed))
+
+
+def describe_saving(tokens: Tokens) -> str:
+    """Both savings in words, whatever their sign."""
+    return f"saves {percent(tokens.saving)} (lean {percent(tokens.lean_saving)})"
+
+
+def percent(saving: float | None) -> str:
+    """Never rounded up to 100%."""
+    return "n/a" if saving is None else f"{min(saving, 0.999):,.1%}"

@@ -1,0 +1,115 @@
+"""The limits on a running script, enforced from outside it, each with a message of its own."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.files import MB
+from workbench.project.settings import Limits
+from workbench.runs.record import RunError, Status
+from workbench.runs.run import Outcome, Terms
+from workbench.sandbox import folders
+from workbench.sandbox.instance import Death, Died, Instance
+
+_QUICK_SCAN = 0.002  # Seconds.
+_known: dict[Path, tuple[int, float]] = {}  # A workspace's last size, and what measuring it took.
+
+
+@dataclass(frozen=True)
+class Breaches:
+    limits: Limits
+    terms: Terms
+
+    def time(self) -> Outcome:
+        message = f"The script timed out after {self.terms.timeout:g} s (limits.timeout_seconds)."
+        return _breach("TimeLimit", message, Status.TIMEOUT)
+
+    def memory(self) -> Outcome:
+        message = (
+            f"The script ran out of its {self.terms.memory_mb} MB of memory (limits.memory_mb)."
+        )
+        return _breach("MemoryLimit", message, Status.MEMORY)
+
+    def disk(self) -> Outcome:
+        return _breach(
+            "DiskLimit",
+            f"/workspace and /tmp may take {self.limits.disk_mb} MB of disk (limits.disk_mb). "
+            "Delete files, or run `mcp-workbench workspace clean`.",
+        )
+
+    def printed(self) -> Outcome:
+        return _breach(
+            "PrintLimit",
+            f"The script printed more than {self.limits.printed_mb} MB of output "
+            "(limits.printed_mb). Print a summary, or write a file.",
+        )
+
+    def calls(self) -> Outcome:
+        message = f"The script made more than {self.limits.calls:,} calls (limits.calls)."
+        return _breach("CallLimit", message)
+
+    def message(self) -> Outcome:
+        return _breach(
+            "MessageLimit",
+            f"A value or a call's arguments came to more than {self.limits.message_mb} MB "
+            "(limits.message_mb). Return less, or write a file.",
+        )
+
+    def of_death(self, death: Died) -> Outcome:
+        if death.cause is Death.STACK:
+            return _breach("RecursionError", "The sandbox's stack overflowed: nesting is too deep.")
+        known = {
+            Death.TIME: self.time,
+            Death.MEMORY: self.memory,
+            Death.FILE: self.disk,
+            Death.MESSAGE: self.message,
+        }
+        if death.cause in known:
+            return known[death.cause]()
+        return _breach("SandboxCrash", f"The sandbox stopped: {death}.")
+
+
+def _breach(kind: str, message: str, status: Status = Status.ERROR) -> Outcome:
+    return Outcome(status, error=RunError(kind, message))
+
+
+class DiskWatch:
+    """WASI has no quota, so the folders are measured, as often as that is cheap."""
+
+    def __init__(self, instance: Instance, most_mb: int) -> None:
+        self._instance = instance
+        self._workspace = instance.workspace
+        self._due = time.monotonic() + 0.05
+        self._most = most_mb * MB
+        size, self._cost = _known.get(self._workspace, (None, 0.0))
+        if size is None or size > self._most:
+            size = self._measure_workspace()
+        # A workspace that is already too full may be read and emptied, but not added to.
+        self._most = max(self._most, size)
+
+    async def exceeded(self) -> bool:
+        """While the script runs."""
+        if time.monotonic() < self._due:
+            return False
+        over = await asyncio.to_thread(self._over)
+        self._due = time.monotonic() + max(0.05, 4 * self._cost)
+        return over
+
+    async def exceeded_finally(self, *, wrote: bool) -> bool:
+        """A guest's word that it wrote nothing is taken only where measuring is slow."""
+        if self._cost < _QUICK_SCAN and not wrote:
+            return self._measure_workspace() > self._most
+        return wrote and await asyncio.to_thread(self._over)
+
+    def _over(self) -> bool:
+        scratch = folders.usage(self._instance.tmp) + folders.unlinked_usage(self._instance.pid)
+        return scratch + self._measure_workspace() > self._most
+
+    def _measure_workspace(self) -> int:
+        began = time.perf_counter()
+        size = folders.usage(self._workspace)
+        self._cost = time.perf_counter() - began
+        if self._instance.plan and self._instance.plan.workspace:
+            _known[self._workspace] = size, self._cost
+        return size

@@ -1,0 +1,59 @@
+"""The long-lived parts that every run of a workbench shares."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.privacy.privacy import Privacy
+from workbench.privacy.values import rewrite
+from workbench.project.folders import Project
+from workbench.project.settings import Settings
+from workbench.runs.directory import Directory
+from workbench.runs.journal import Journal
+from workbench.runs.skill_shelf import SkillShelf
+from workbench.sandbox.pool import Sandbox
+from workbench.servers.pool import ServerPool
+from workbench.servers.setup import Setup
+
+
+@dataclass
+class Parts:
+    project: Project
+    setup: Setup
+    pool: ServerPool
+    directory: Directory
+    journal: Journal
+    sandbox: Sandbox
+    skills: SkillShelf | None
+    _privacy: Privacy | None = field(default=None, init=False)
+    _secrets: tuple[object, list[str]] = field(default=(None, []), init=False)
+
+    def settings(self) -> Settings:
+        return self.setup.settings()
+
+    def privacy(self) -> Privacy:
+        wanted = self.settings().privacy
+        if self._privacy is None or self._privacy.settings != wanted:
+            self._privacy = Privacy(self.project, wanted)
+        return self._privacy
+
+    def note_secrets(self) -> None:
+        servers = self.setup.servers()
+        if servers is not self._secrets[0]:
+            found = {secret for it in servers for secret in it.secrets if _distinctive(secret)}
+            self._secrets = servers, sorted(found, key=len, reverse=True)
+
+    def hide(self, value: Any) -> Any:
+        """A JSON value without the configs' secrets, for whatever is shown or journalled."""
+        secrets = self._secrets[1]
+
+        def change(_: str, leaf: Any) -> Any:
+            for secret in secrets if isinstance(leaf, str) else ():
+                leaf = leaf.replace(secret, "[secret]")
+            return leaf
+
+        return rewrite(value, change) if secrets else value
+
+
+def _distinctive(secret: str) -> bool:
+    """A password such as "postgres" is also a word, and hiding it would garble results."""
+    return len(secret) >= (12 if secret.isalpha() else 6)

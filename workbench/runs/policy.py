@@ -1,0 +1,45 @@
+"""Whether a call may go ahead: the rules of `[policy]`, then the tool's own marks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from workbench.project.settings import PolicySettings
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Verdict
+    read_only: bool
+    rule: str | None = None  # The glob that decided, if one did.
+
+
+def matching(globs: Iterable[str], tool_id: str) -> str | None:
+    return next((it for it in globs if fnmatchcase(tool_id, it)), None)
+
+
+def decide(
+    policy: PolicySettings,
+    tool_id: str,
+    *,
+    read_only: bool,
+    destructive: bool | None,
+    agent: bool,
+) -> Ruling:
+    read_only = read_only or matching(policy.read_only, tool_id) is not None
+    for verdict, globs in (
+        (Verdict.DENY, policy.deny),
+        (Verdict.ASK, policy.ask),
+        (Verdict.ALLOW, policy.allow),
+    ):
+        if rule := matching(globs, tool_id):
+            return Ruling(verdict, read_only, rule)
+    harmless = read_only or destructive is False
+    return Ruling(Verdict.ASK if agent and not harmless else Verdict.ALLOW, read_only)

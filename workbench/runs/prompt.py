@@ -1,0 +1,45 @@
+"""A guest that keeps its variables from one entry to the next."""
+
+import itertools
+
+from workbench.runs.events import Listener
+from workbench.runs.execution import Execution
+from workbench.runs.instances import plan_for
+from workbench.runs.parts import Parts
+from workbench.runs.record import RunKind
+from workbench.runs.request import RunRequest
+from workbench.runs.run import Outcome, Run
+from workbench.runs.runner import Runner
+from workbench.sandbox.instance import Instance
+
+
+class Prompt:
+    """Each entry is a run. Cancelling one interrupts it, and kills it if that goes unheeded."""
+
+    def __init__(self, parts: Parts, runner: Runner) -> None:
+        self._parts = parts
+        self._runner = runner
+        self._instance: Instance | None = None
+        self._numbers = itertools.count(1)
+
+    def enter(self, request: RunRequest, listener: Listener | None = None) -> Run:
+        """One at a time."""
+        return self._runner.launch(request, RunKind.PROMPT, self._work, listener)
+
+    def reset(self) -> None:
+        """Forget the variables. Call it when done with the prompt, too."""
+        if self._instance:
+            self._parts.sandbox.give_back(self._instance)
+            self._instance = None
+
+    async def _work(self, run: Run) -> Outcome:
+        if self._instance is None:
+            with run.stopwatch.held():
+                plan = await plan_for(self._parts, run.terms.memory_mb, real_workspace=True)
+                self._instance = await self._parts.sandbox.take(plan)
+        filename = f"<entry {next(self._numbers)}>"
+        outcome = await Execution(self._parts, run, self._instance, filename).outcome()
+        if self._instance.plan is None:
+            run.note("The sandbox had to be stopped, so its variables are gone.")
+            self.reset()
+        return outcome

@@ -1,0 +1,111 @@
+"""Turns a journalled run into a request to replay or resume it, and says how exact a replay was."""
+
+from dataclasses import replace
+
+from workbench.errors import NotFoundError, WorkbenchError
+from workbench.runs import source
+from workbench.runs.journal import Journal
+from workbench.runs.parts import Parts
+from workbench.runs.record import CallStatus, RunKind, RunRecord, Status
+from workbench.runs.recording import Playback, RecordedCall, Recording
+from workbench.runs.request import Mode, Replay, RunRequest
+from workbench.sandbox import folders, runtime
+
+INEXACT = "This replay may not be exact: "
+DIFFERS = "This replay is not exact: "
+
+
+def replay_request(
+    journal: Journal, run_id: str, code: str | None = None, *, live: bool = False
+) -> RunRequest:
+    """The same script is repeated exactly and not journalled again. An edited one is a new run."""
+    original = journal.record(run_id)
+    if original.status in (Status.RUNNING, Status.WAITING):
+        raise WorkbenchError(f"Run {original.id} is still running. Replay it once it has ended.")
+    recording = journal.recording(original.id)
+    edited = code is not None and source.clean(code) != original.code
+    mode = Mode.LIVE if live else Mode.OFFLINE if edited else Mode.EXACT
+    if original.status is Status.REJECTED and mode is Mode.EXACT:
+        raise WorkbenchError(f"Run {original.id} was rejected before it began: nothing to replay.")
+    return RunRequest(
+        original.code if code is None else code,
+        original.args,
+        timeout=recording.timeout,
+        memory_mb=recording.memory_mb,
+        privacy=original.privacy,
+        replay=Replay(mode, recording, original.id),
+        journal=mode is not Mode.EXACT,
+    )
+
+
+def resume_request(journal: Journal, run_id: str, request: RunRequest) -> RunRequest:
+    """The seed and the clock are kept, so that a call with a uuid or a date in it still fits."""
+    original = journal.record(run_id)
+    if original.status.live:
+        raise WorkbenchError(f"Run {original.id} has not ended, so it cannot be resumed.")
+    recording = _completed(journal, original)
+    return replace(request, replay=Replay(Mode.RESUME, recording, original.id))
+
+
+def _completed(journal: Journal, run: RunRecord) -> Recording:
+    """A resumed run may fail before it reaches calls that an earlier attempt completed."""
+    attempts = [journal.recording(run.id)]
+    while run.parent and run.kind is RunKind.SCRIPT:
+        try:
+            run = journal.record(run.parent)
+        except NotFoundError:
+            raise WorkbenchError(
+                f"Run {run.id} resumed {run.parent}, which has been pruned. Without its recording "
+                "a write could be repeated, so check what was done and run the script afresh."
+            ) from None
+        attempts.append(journal.recording(run.id))
+    calls: list[RecordedCall] = []
+    for attempt in reversed(attempts):
+        earlier = Playback(calls)
+        calls = [it for it in attempt.calls if _not_to_repeat(it)]
+        for call in calls:
+            earlier.take(call.written)
+        calls += earlier.unused
+    wall = max((it.wall for it in attempts), key=len)
+    return Recording(tuple(calls), attempts[0].seed, wall)
+
+
+def _not_to_repeat(call: RecordedCall) -> bool:
+    if call.status is CallStatus.UNKNOWN:
+        return not call.read_only
+    return call.status in (CallStatus.OK, CallStatus.REPLAYED)
+
+
+def doubts(parts: Parts, recording: Recording) -> list[str]:
+    """Why a replay may not go as its run did."""
+    found = list(recording.flaws)
+    workspace = parts.project.workspace
+    changed = [
+        name or "its list of files"
+        for name, state in recording.files.items()
+        if folders.state_of(workspace, name) != state
+    ]
+    if changed:
+        more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+        found.append(f"the workspace has changed since ({', '.join(changed[:3])}{more})")
+    current = runtime.locate()
+    if recording.build and current.is_built and recording.build != current.build:
+        found.append("the sandbox was rebuilt since, so sets may come in another order")
+    return [f"{INEXACT}{it}." for it in found]
+
+
+def differences(replayed: RunRecord, original: RunRecord) -> list[str]:
+    def facts(record: RunRecord) -> dict[str, object]:
+        failure = record.error and (record.error.type, record.error.message)
+        return {
+            "status": record.status,
+            "value": record.value,
+            "prints": record.stdout,
+            "error": None
+            if record.kind is RunKind.CALL or original.kind is RunKind.CALL
+            else failure,
+            "calls": [it.tool for it in record.calls],
+        }
+
+    then = facts(original)
+    return [name for name, now in facts(replayed).items() if now != then[name]]

@@ -1,0 +1,1 @@
+"""CPython in WebAssembly: building it, and running it in worker processes."""

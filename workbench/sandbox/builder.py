@@ -1,0 +1,41 @@
+"""Builds the runtime into a folder. A process of its own, since the build takes a gigabyte."""
+
+import os
+import shutil
+import sys
+from importlib import resources
+from pathlib import Path
+
+import componentize_py
+from wasmtime.component import Component
+
+from workbench.project.folders import bundled
+from workbench.sandbox.engine import make_engine
+from workbench.sandbox.process import die_with_parent
+
+
+def main() -> None:
+    die_with_parent()
+    target = Path(sys.argv[1])
+    # The guest writes into its source folder while it is initialised, so it gets a copy.
+    source = target / "source"
+    shutil.copytree(
+        bundled("wasm"),
+        source,
+        ignore=shutil.ignore_patterns("__pycache__", "*.pyi"),
+        copy_function=shutil.copyfile,
+    )
+    for folder in (source, source / "guest"):
+        folder.chmod(0o700)
+    os.chdir(source)
+    print("step 1 of 2, assembling CPython", flush=True)
+    sys.argv[:] = "componentize-py -q -d world.wit componentize -p . entry -o guest.wasm".split()  # noqa: SIM905
+    componentize_py.script()
+    print("step 2 of 2, compiling it for this machine", flush=True)
+    compiled = Component.from_file(make_engine(), "guest.wasm").serialize()
+    with (target / "guest.cwasm").open("wb") as file:
+        file.write(compiled)
+        os.fsync(file.fileno())
+    (source / "python").rename(target / "python")
+    shutil.copytree(str(resources.files("tzdata")), target / "python" / "tzdata")
+    shutil.rmtree(source)

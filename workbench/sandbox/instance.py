@@ -1,0 +1,271 @@
+"""The host's end of one worker process, and of the guest instance that it holds."""
+
+import asyncio
+import codecs
+import contextlib
+import itertools
+import json
+import marshal
+import os
+import signal
+import socket
+import subprocess
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import StorageError
+from workbench.files import MB, private_folder
+from workbench.sandbox import folders
+from workbench.sandbox.process import spawn
+from workbench.sandbox.runtime import Runtime
+from workbench.sandbox.wire import HEADER, Kind
+from workbench.text import Json, well_formed
+
+_MOUNT_POINTS = ("workspace", "tmp", "servers", "skills", "python", "packages")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an instance is made with. A spare one serves the next run if its plan is equal."""
+
+    memory_mb: int
+    largest_file_mb: int
+    env: tuple[tuple[str, str], ...] = ()
+    packages: Path | None = None
+    workspace: Path | None = None  # None gives an empty scratch folder.
+    workspace_inode: int = 0  # The folder may have been replaced since a spare opened it.
+
+
+class Death(Enum):
+    TIME = auto()
+    MEMORY = auto()
+    STACK = auto()
+    FILE = auto()
+    MESSAGE = auto()
+    UNLOADABLE = auto()
+    OTHER = auto()
+
+
+class Died(Exception):
+    """The instance is gone, and its worker is of no more use."""
+
+    def __init__(self, cause: Death, detail: str = "") -> None:
+        super().__init__(detail)
+        self.cause = cause
+
+
+class Instance:
+    def __init__(self, runtime: Runtime, scratch: Path) -> None:
+        self.runtime = runtime
+        self.plan: Plan | None = None
+        self.busy = False  # In the middle of a job.
+        self.wall: list[int] = []  # The readings of the wall clock in the current job.
+        self._home = private_folder(scratch)
+        self._numbers = itertools.count()
+        self._folder = scratch / "none"
+        self._printed: int | None = None
+        self._writer: asyncio.StreamWriter | None = None
+        self._largest_message = MB
+        for name in _MOUNT_POINTS:
+            (self.root / name).mkdir(parents=True)
+        self._socket, theirs = socket.socketpair()
+        with theirs, (scratch / "stderr").open("wb") as errors:
+            self._process = spawn(
+                "workbench.sandbox.worker",
+                str(theirs.fileno()),
+                str(runtime.compiled),
+                str(scratch),
+                pass_fds=[theirs.fileno()],
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+            )
+
+    async def connect(self) -> None:
+        self._reader, self._writer = await asyncio.open_connection(sock=self._socket, limit=MB)
+        await self._frame()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def root(self) -> Path:
+        """The guest's read-only `/`, with `servers` and `skills` in it."""
+        return self._home / "root"
+
+    @property
+    def tmp(self) -> Path:
+        return self._folder / "tmp"
+
+    @property
+    def workspace(self) -> Path:
+        return (self.plan and self.plan.workspace) or self._folder / "workspace"
+
+    def prepare(self, plan: Plan) -> None:
+        """Drop the guest and all that it left, and make a fresh one."""
+        self._close_printed()
+        previous, self._folder = self._folder, self._home / str(next(self._numbers))
+        self.plan = plan
+        try:
+            self.tmp.mkdir(parents=True)
+            if plan.workspace is None:
+                self.workspace.mkdir()
+            self._printed = os.open(self._folder / "printed", os.O_RDONLY | os.O_CREAT, 0o600)
+            (self.root / ".inbox").unlink(missing_ok=True)
+            for name in ("servers", "skills"):
+                if os.listdir(self.root / name):
+                    folders.remove(self.root / name)
+                    (self.root / name).mkdir()
+        except OSError as error:
+            raise StorageError(f"Cannot write to {self._home}: {error.strerror}.") from None
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        mounts = [
+            (self.root, "/", False),
+            (self.workspace, "/workspace", True),
+            (self.tmp, "/tmp", True),
+            (self.runtime.library, "/python", False),
+            *([(plan.packages, "/packages", False)] if plan.packages else []),
+        ]
+        prepared = {
+            "memory": plan.memory_mb * MB,
+            "largest_file": plan.largest_file_mb * MB,
+            "env": list(plan.env),
+            "mounts": [(str(path), name, writable) for path, name, writable in mounts],
+            "printed": str(self._folder / "printed"),
+            "inbox": str(self.root / ".inbox"),
+        }
+        self._write(Kind.PREPARE, prepared)
+        if previous.exists():
+            asyncio.get_running_loop().run_in_executor(None, _discard, previous)
+
+    def start(
+        self, job: Json, *, cpu_seconds: float, message_mb: int, wall: tuple[int, ...] = ()
+    ) -> None:
+        self.busy, self.wall = True, []
+        self._largest_message = message_mb * MB
+        terms = {
+            "cpu_seconds": cpu_seconds,
+            "largest_message": self._largest_message,
+            "wall": wall,
+            "virtual": job.get("virtual", False),
+        }
+        self._write(Kind.RUN, terms)
+        self.send(job)
+
+    def send(self, message: Json) -> None:
+        if self.busy:
+            self._write(Kind.GUEST, message)
+
+    async def receive(self) -> tuple[Json, int]:
+        """The guest's next message and its size. After its last, the outcome, `busy` is false."""
+        while True:
+            kind, body = await self._frame()
+            try:
+                message = json.loads(body, parse_constant=str)
+                if b"\\ud" in body:
+                    message = _well_formed(message)
+            except (ValueError, RecursionError):
+                raise Died(Death.OTHER, "it sent a message that is not JSON") from None
+            if kind == Kind.WALL:
+                self.wall += message
+            elif isinstance(message, dict):
+                self.busy = kind != Kind.ENDED
+                return message, len(body)
+            else:
+                raise Died(Death.OTHER, "it sent a message of the wrong form")
+
+    def printed(self, most: int) -> tuple[str, int]:
+        """What the guest has printed since the last look, and its size in bytes."""
+        if self._printed is None:
+            return "", 0
+        unread = os.fstat(self._printed).st_size - os.lseek(self._printed, 0, os.SEEK_CUR)
+        data = os.read(self._printed, min(unread, most)) if unread > 0 else b""
+        return self._decoder.decode(data), len(data)
+
+    def kill(self) -> None:
+        self.busy, self.plan = False, None
+        self._process.kill()
+
+    async def close(self) -> None:
+        self.kill()
+        self._close_printed()
+        if self._writer is None:
+            self._socket.close()
+        else:
+            self._writer.transport.abort()
+        await asyncio.to_thread(self._bury)
+
+    def _bury(self) -> None:
+        self._process.communicate()
+        _discard(self._home)
+
+    def _close_printed(self) -> None:
+        if self._printed is not None:
+            os.close(self._printed)
+            self._printed = None
+
+    def _write(self, kind: Kind, message: Json) -> None:
+        if self._writer is not None and not self._writer.is_closing():
+            body = marshal.dumps(message, 4)
+            self._writer.write(HEADER.pack(kind, len(body)) + body)
+
+    async def _frame(self) -> tuple[int, bytes]:
+        try:
+            kind, size = HEADER.unpack(await self._reader.readexactly(HEADER.size))
+            if kind == Kind.TOO_LARGE or (kind != Kind.WALL and size > 4 * self._largest_message):
+                raise Died(Death.MESSAGE)
+            body = await self._reader.readexactly(size)
+        except (asyncio.IncompleteReadError, ConnectionError):
+            raise await self._autopsy() from None
+        if kind == Kind.UNLOADABLE:
+            raise Died(Death.UNLOADABLE, body.decode(errors="replace"))
+        if kind == Kind.TRAPPED:
+            raise _trap(body.decode(errors="replace"), self._stderr())
+        return kind, body
+
+    async def _autopsy(self) -> Died:
+        status = await asyncio.to_thread(self._process.wait)
+        if status == -signal.SIGPROF:
+            return Died(Death.TIME)
+        if status == -signal.SIGXFSZ:
+            return Died(Death.FILE)
+        if status < 0:
+            return Died(Death.OTHER, f"its worker was killed by signal {-status}")
+        last = self._stderr().strip().rpartition("\n")[2]
+        return Died(Death.OTHER, f"its worker exited with status {status}: {last}")
+
+    def _stderr(self) -> str:
+        with contextlib.suppress(OSError), (self._home / "stderr").open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 4000))
+            return file.read().decode(errors="replace")
+        return ""
+
+
+def _trap(report: str, stderr: str) -> Died:
+    if any(it in report + stderr for it in ("MemoryError", "memory alloc", "memory limits")):
+        return Died(Death.MEMORY)
+    # The C stack lies at the bottom of memory, so running off it reads as out of bounds.
+    if "call stack exhausted" in report or "out of bounds memory" in report:
+        return Died(Death.STACK)
+    return Died(Death.OTHER, report.strip().rpartition("\n")[2].strip())
+
+
+def _well_formed(value: Any) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, list):
+        return [_well_formed(it) for it in value]
+    if isinstance(value, dict):
+        return {well_formed(key): _well_formed(it) for key, it in value.items()}
+    return value
+
+
+def _discard(folder: Path) -> None:
+    with contextlib.suppress(StorageError):
+        folders.remove(folder)

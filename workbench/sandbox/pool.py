@@ -1,0 +1,129 @@
+"""Hands out fresh guest instances from warm workers."""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import StorageError
+from workbench.project.folders import user_cache
+from workbench.sandbox import folders, runtime
+from workbench.sandbox.instance import Death, Died, Instance, Plan
+from workbench.sandbox.runtime import Progress, Runtime, SandboxError
+
+_MOST_AT_ONCE = 64
+_IDLE_SECONDS = 60  # After which a worker, other than the last two, is let go.
+
+
+class Sandbox:
+    """Each run has a worker to itself, so that an endless one delays no other."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._runtime: Runtime | None = None
+        self._building = asyncio.Lock()
+        self._room = asyncio.Semaphore(_MOST_AT_ONCE)
+        self._idle: dict[Instance, float] = {}
+        self._all: set[Instance] = set()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def ready(self) -> Runtime:
+        """Build the runtime if need be."""
+        async with self._building:
+            if self._runtime is None or not self._runtime.is_built:
+                self._runtime = await runtime.ensure(self._progress)
+                with contextlib.suppress(OSError):
+                    os.utime(self._runtime.folder)
+                self._later(asyncio.to_thread(_sweep, user_cache() / "scratch"))
+            return self._runtime
+
+    async def take(self, plan: Plan) -> Instance:
+        await self._room.acquire()
+        try:
+            instance = self._warm(plan) or await self._start()
+            if instance.plan != plan:
+                try:
+                    instance.prepare(plan)
+                except StorageError:
+                    self._drop(instance)
+                    raise
+        except BaseException:
+            self._room.release()
+            raise
+        return instance
+
+    def give_back(self, instance: Instance) -> None:
+        """The guest is dropped either way. A worker that ended well makes a spare one."""
+        self._room.release()
+        if instance.busy or instance.plan is None or instance not in self._all:
+            self._drop(instance)
+            return
+        try:
+            instance.prepare(instance.plan)
+        except StorageError:
+            self._drop(instance)
+            return
+        now = self._idle[instance] = time.monotonic()
+        for each, since in list(self._idle.items())[:-2]:
+            if now - since > _IDLE_SECONDS:
+                self._drop(each)
+
+    async def close(self) -> None:
+        for instance in list(self._all):
+            self._drop(instance)
+        await asyncio.gather(*self._closing)
+
+    def _warm(self, plan: Plan) -> Instance | None:
+        for instance in [it for it in self._idle if not it.alive]:
+            self._drop(instance)
+        if not self._idle:
+            return None
+        found = max(self._idle, key=lambda it: (it.plan == plan, self._idle[it]))
+        del self._idle[found]
+        return found
+
+    async def _start(self, *, mend: bool = True) -> Instance:
+        built = await self.ready()
+        scratch = user_cache() / "scratch" / f"{os.getpid()}-{os.urandom(4).hex()}"
+        try:
+            instance = Instance(built, scratch)
+        except OSError as error:
+            raise SandboxError(f"Cannot start the sandbox: {error}.") from None
+        self._all.add(instance)
+        try:
+            await instance.connect()
+        except BaseException as error:
+            self._drop(instance)
+            if not isinstance(error, Died):
+                raise
+            if error.cause is Death.UNLOADABLE and mend:
+                built.compiled.unlink(missing_ok=True)
+                return await self._start(mend=False)
+            raise SandboxError(f"Cannot start the sandbox: {error}.") from None
+        return instance
+
+    def _drop(self, instance: Instance) -> None:
+        if instance in self._all:
+            self._all.remove(instance)
+            self._idle.pop(instance, None)
+            instance.kill()
+            self._later(instance.close())
+
+    def _later(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
+
+
+def _sweep(scratch: Path) -> None:
+    """Remove what workers left when the machine went down."""
+    for folder in scratch.glob("*-*"):
+        with contextlib.suppress(OSError, ValueError, StorageError):
+            if time.time() - folder.stat().st_mtime > 3600:
+                try:
+                    os.kill(int(folder.name.partition("-")[0]), 0)
+                except ProcessLookupError:
+                    folders.remove(folder)

@@ -1,0 +1,35 @@
+"""Starts the sandbox's own processes with none of the user's environment, and ties them to us."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+
+def spawn(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    """Run a module's `main()`. Its stdin is a pipe that closes when this process ends."""
+    paths = [it for it in sys.path if it]
+    start = f"import sys; sys.path[:] = {paths!r}; from {module} import main; main()"
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", start, *arguments],
+        stdin=subprocess.PIPE,
+        env={
+            name: os.environ[name] for name in ("TMPDIR", "LD_LIBRARY_PATH") if name in os.environ
+        },
+        cwd="/",
+        start_new_session=True,  # Ctrl+C at the terminal is the parent's to handle.
+        **options,
+    )
+
+
+def die_with_parent(tidy: Callable[[], None] = lambda: None) -> None:
+    """Exit when stdin closes, which it does however the parent ends."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        tidy()
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
