@@ -9,7 +9,9 @@ import tempfile
 import pytest
 from hypothesis import settings
 
+from tests.support.bench import mock_options
 from tests.support.paths import CACHE
+from workbench.core import Workbench
 from workbench.project.folders import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -63,3 +65,22 @@ def cli(project):
         return done
 
     return run
+
+
+@pytest.fixture
+async def open_bench(project):
+    """Opens workbenches on the mock server: `open_bench(settings_toml, servers, agent=...)`."""
+    opened = []
+
+    def open_one(*args, **more):
+        opened.append(Workbench(mock_options(project, *args, **more)))
+        return opened[-1]
+
+    yield open_one
+    for each in opened:
+        await each.close()
+
+
+@pytest.fixture
+async def bench(open_bench):
+    return open_bench()
