@@ -1,0 +1,96 @@
+"""Serves Streamable HTTP on loopback, to clients that hold the bearer token."""
+
+import hmac
+import math
+import socket
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import uvicorn
+from mcp.server import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from workbench.errors import WorkbenchError
+
+HOST = "127.0.0.1"
+PATH = "/mcp"
+
+_NAMES = [f"{name}{port}" for name in (HOST, "localhost", "[::1]") for port in ("", ":*")]
+# A web page can make a browser reach loopback, but not under these names.
+_LOCAL_ONLY = TransportSecurityMiddleware(
+    TransportSecuritySettings(
+        allowed_hosts=_NAMES, allowed_origins=[f"http://{it}" for it in _NAMES]
+    )
+)
+
+
+@dataclass(frozen=True)
+class Token:
+    secret: str = field(repr=False)
+    expires: float = math.inf  # By the wall clock, which also runs while the machine sleeps.
+
+    def objection(self, authorization: str) -> str | None:
+        scheme, _, given = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            return "Send the gateway's token in the header Authorization: Bearer TOKEN."
+        if not hmac.compare_digest(given.strip().encode(), self.secret.encode()):
+            return "That is not this gateway's token."
+        if time.time() >= self.expires:
+            return "The token has expired. Start the gateway again with a new one."
+        return None
+
+
+def listen(port: int) -> socket.socket:
+    # asyncio turns Nagle's 40 ms delay off only where the protocol is named.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((HOST, port))
+        listener.listen(128)
+    except OSError as error:
+        listener.close()
+        raise WorkbenchError(
+            f"Cannot listen on port {port}: {error.strerror}. Choose another, or 0 for any."
+        ) from None
+    return listener
+
+
+async def serve(server: Server[Any], listener: socket.socket, token: Token) -> None:
+    """Until the process is told to stop."""
+    sessions = StreamableHTTPSessionManager(server)
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = await _refusal(Request(scope), token)
+        await (refusal or sessions.handle_request)(scope, receive, send)
+
+    config = uvicorn.Config(
+        guarded,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,  # Longer than clients keep an idle connection, or a request is lost.
+        timeout_graceful_shutdown=2,
+    )
+    async with sessions.run():
+        await uvicorn.Server(config).serve([listener])
+
+
+async def _refusal(request: Request, token: Token) -> Response | None:
+    if foreign := await _LOCAL_ONLY.validate_request(request):
+        return foreign
+    if request.scope["path"].rstrip("/") != PATH:
+        return Response(f"The gateway is at {PATH}.", 404)
+    if objection := token.objection(request.headers.get("authorization", "")):
+        return JSONResponse(
+            {"error": "invalid_token", "error_description": objection},
+            401,
+            {"WWW-Authenticate": f'Bearer error="invalid_token", error_description="{objection}"'},
+        )
+    return None
