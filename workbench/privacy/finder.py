@@ -118,9 +118,18 @@ class Finder:
         """The personal data in a text, in order, outside the kept stretches."""
         folded = fold(text)
         found = [*self._printed.find(text, folded), *self._custom(text)]
-        found += (it for it in find_patterns(text, folded) if not self._is_id(it))
+        found += (self._trimmed(it) for it in find_patterns(text, folded) if not self._is_id(it))
         self._note(it[2:] for it in outside(found, kept))
         return outside([*found, *self._known.find(text, folded)], kept, text)
+
+    def _trimmed(self, span: Span) -> Span:
+        """By its form alone, a phone number runs on into any number printed after it."""
+        head = str(span.value)
+        while span.kind == PHONE and head and head not in self._seen:
+            head = head.rpartition(" ")[0]
+        if not head or head == span.value:
+            return span
+        return Span(span.start, span.start + len(head), span.kind, head)
 
     def _note_ids(self, cells: Sequence[Any]) -> None:
         if any(_ID_LIKE_DATA.fullmatch(str(it)) for it in (*cells[:3], *cells[-3:])):

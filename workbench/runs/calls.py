@@ -100,7 +100,8 @@ class CallPath:
     async def _find(self, passage: _Passage) -> Target:
         """Against the live list, since tools come and go. A denied tool starts no server."""
         pool = self._parts.pool
-        for server in targets.servers_needed(self._parts, passage.request):
+        servers = targets.servers_needed(self._parts, passage.request)
+        for server in servers:
             if pool.state(server).status is ServerStatus.READY:
                 await pool.connect(server)
                 continue
@@ -108,7 +109,12 @@ class CallPath:
                 self._rule(passage.call.tool, read_only=False, destructive=None)
             with self._run.stopwatch.held():
                 await pool.connect(server)
-        return targets.find(self._parts, passage.request)
+        try:
+            return targets.find(self._parts, passage.request)
+        except CallError:  # The news of a new tool may still be on its way.
+            for server in servers:
+                await pool.refresh(server)
+            return targets.find(self._parts, passage.request)
 
     def _restore(self, target: Target) -> Json:
         if self._mode is PrivacyMode.OFF or target.server is None:

@@ -46,7 +46,8 @@ class Checker:
             await directory.complete(self._servers(uses))
             if doubted := self._servers([it for it in uses if any(self._errors(it))]):
                 await directory.complete(doubted, fresh=True)
-        return list(dict.fromkeys(problem for use in uses for problem in self._problems(use)))
+        found = dict.fromkeys(problem for use in uses for problem in self._problems(use))
+        return sorted(found, key=lambda it: (it.line, it.severity))
 
     def _servers(self, uses: list[Json]) -> set[str]:
         modules = self.parts.directory.catalog.modules

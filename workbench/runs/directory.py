@@ -60,8 +60,12 @@ class Directory:
         raise NotFoundError(no_server(name, catalog.listings))
 
     def servers_of(self, tool_id: str) -> list[str]:
-        """The servers that an id could belong to; names may hold "__" themselves."""
-        return [name for name in self._pool.names() if tool_id.startswith(f"{name}__")]
+        """The servers that an id or a Python path could belong to, the longest name first."""
+        found = [name for name in self._pool.names() if tool_id.startswith(f"{name}__")]
+        module, dot, _ = tool_id.partition(".")
+        if dot and not found and module in self.catalog.modules:
+            return [self.catalog.modules[module]]
+        return sorted(found, key=len, reverse=True)
 
     async def complete(self, servers: Iterable[str] | None = None, *, fresh: bool = False) -> None:
         """List the servers that never were, or with `fresh` connect to all. It never fails."""
@@ -81,13 +85,8 @@ class Directory:
         if server and server != _SKILLS:
             server = self.server_named(server)
         if server != _SKILLS or server in self.catalog.listings:
-            await self.complete([server] if server else self._named_by(query) or None)
+            await self.complete([server] if server else self.servers_of(query) or None)
         return await asyncio.to_thread(self.look_up, query, detail, server, limit, agent=agent)
-
-    def _named_by(self, query: str) -> list[str]:
-        """The server of an id or of a Python path, so that no other need be started."""
-        server = self.catalog.modules.get(query.partition(".")[0]) if "." in query else None
-        return [server] if server else self.servers_of(query)
 
     def look_up(
         self, query: str, detail: Detail, server: str | None, limit: int | None, *, agent: bool

@@ -12,7 +12,7 @@ from workbench.tokens.budget import fits, shorten_text, shorten_value
 from workbench.tokens.counting import count
 
 _MOST_LISTED = 12
-_DONE = (CallStatus.OK, CallStatus.REPLAYED)
+_REUSED = (CallStatus.OK, CallStatus.REPLAYED, CallStatus.UNKNOWN)
 
 # Keeps a whole text under a file name, and gives its path; or None where nothing may be written.
 Save = Callable[[str, str], str | None]
@@ -128,10 +128,10 @@ def details(record: RunRecord, *, for_agent: bool) -> str:
     lines += [f"Skipped (dry run): {it.tool} {compact(it.arguments)}" for it in skipped]
     if record.status is Status.OK or record.kind is RunKind.CALL:
         return _joined(*lines)
-    if not record.calls:
-        return _joined(*lines, "No calls were made.")
-    lines.append(f"Calls made: {_calls_made(record.calls)}.")
-    reusable = any(it.status in (*_DONE, CallStatus.UNKNOWN) for it in record.calls)
+    made = f"Calls made: {_calls_made(record.calls)}." if record.calls else "No calls were made."
+    lines.append(made)
+    # A resumed run carries the earlier one's calls, even those that it did not reach.
+    reusable = record.parent or any(it.status in _REUSED for it in record.calls)
     if reusable and record.kind is RunKind.SCRIPT and not record.dry_run:
         how = f'resume="{record.id}"' if for_agent else f"--resume {record.id}"
         lines.append(

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from workbench.errors import StorageError, WorkbenchError
+from workbench.files import MB
 from workbench.project.options import Options
 from workbench.project.settings import PrivacyMode, Settings
 from workbench.runs import results, source
@@ -29,7 +30,7 @@ from workbench.text import Json, well_formed
 from workbench.tokens import counting
 
 _LARGEST_MEMORY_MB = 4096  # All that 32-bit WebAssembly can address.
-_PRUNE_EVERY = 50
+_PRUNE_EVERY = 0.005  # The share of its limits by which the journal may grow between two prunings.
 _STRICTNESS = list(PrivacyMode)
 
 Work = Callable[[Run], Awaitable[Outcome]]
@@ -43,8 +44,9 @@ class Runner:
         self._options = options
         self._notice = notice
         self._tasks: dict[Run, asyncio.Task[None]] = {}
-        self._started = 0
+        self._loading: asyncio.Task[None] | None = None
         self._alerted = 0.0
+        self._grown = _PRUNE_EVERY
 
     def start(self, request: RunRequest, listener: Listener | None = None) -> Run:
         replaying = request.replay and request.replay.mode is not Mode.RESUME
@@ -67,8 +69,7 @@ class Runner:
     ) -> Run:
         """Raises before anything is done if the request is unfit or cannot be journalled."""
         parts = self._parts
-        if self._started == 0:
-            asyncio.get_running_loop().run_in_executor(None, counting.load)
+        self._loading = self._loading or asyncio.create_task(asyncio.to_thread(counting.load))
         parts.note_secrets()
         request = replace(
             request,
@@ -104,7 +105,6 @@ class Runner:
             run.listeners += self.listeners
             self.live[run.id] = run
         run.listeners += [listener] if listener else []
-        self._started += 1
         self._tasks[run] = asyncio.create_task(self._see_through(run, work))
         run.emit(Started(run.id, opening))
         return run
@@ -166,8 +166,10 @@ class Runner:
     def _tidy(self, record: RunRecord) -> None:
         journal, keep = self._parts.journal, self._parts.settings().journal
         with contextlib.suppress(StorageError):
-            large = record.tokens.results > 1_000_000 or len(record.stdout) > 4_000_000
-            if large or keep.keep_runs < 20 * _PRUNE_EVERY or self._started % _PRUNE_EVERY == 1:
+            size = 5 * record.tokens.results + len(record.stdout) + len(record.code)
+            self._grown += max(1 / keep.keep_runs, size / (keep.keep_mb * MB))
+            if self._grown >= _PRUNE_EVERY:
+                self._grown = 0
                 journal.prune(keep)
             due = record.status.failed and time.time() - self._alerted > 60
             if due and (alert := journal.alert()):

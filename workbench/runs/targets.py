@@ -33,7 +33,7 @@ def servers_needed(parts: Parts, request: CallRequest) -> list[str]:
         return []
     if request.target == "tool":
         tool = parts.directory.catalog.get(request.name)
-        return [tool.server] if tool else parts.directory.servers_of(request.name)[-1:]
+        return [tool.server] if tool else parts.directory.servers_of(request.name)[:1]
     name = request.name.partition(".")[0] if request.target == "function" else request.name
     try:
         catalog = parts.directory.catalog

@@ -1,0 +1,135 @@
+import hashlib
+import resource
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.bench import flags, mock_options, received, until
+from workbench.errors import NotFoundError, StorageError
+from workbench.runs import schema
+from workbench.runs.history import RunFilter
+from workbench.runs.journal import Journal
+from workbench.runs.record import RunRecord, Status
+from workbench.runs.request import RunRequest
+
+MOCK = "from servers import mock\n"
+
+
+def command(options, code):
+    return [sys.executable, "-m", "workbench", "run", *flags(options), "-c", code]
+
+
+async def test_a_run_reads_back_whole(bench):
+    code = f"{MOCK}print('é\\0')\n[await mock.echo(a=args['a']), 2**80]"
+    record = await bench.run(RunRequest(code, {"a": "'); DROP TABLE runs; --"}))
+    assert record.sha256 == hashlib.sha256(code.encode()).hexdigest()
+    assert bench.journal.record(record.id[:6].upper()) == record
+    assert RunRecord.from_json(record.to_json()) == record
+
+
+def test_reading_an_empty_project_creates_nothing(project):
+    assert Journal(project).runs() == []
+    with pytest.raises(NotFoundError, match="no run"):
+        Journal(project).record("%")
+    assert not (project.root / ".mcp-workbench").exists()
+
+
+@pytest.mark.parametrize("calls_first", [1, 40])
+async def test_after_kill_9_every_call_that_was_sent_is_there(project, calls_first):
+    code = f"{MOCK}for n in range(9000):\n    await mock.append(item=str(n))"
+    with subprocess.Popen(command(mock_options(project), code)) as host:
+        try:
+            await until(lambda: len(received(project)) >= calls_first)
+            assert Journal(project).runs()[0].status == "running"
+        finally:
+            host.kill()
+    [summary] = Journal(project).runs()
+    record = Journal(project).record(summary.id)
+    assert summary.status == record.status == "interrupted"
+    sent = [arguments for _, arguments in received(project)]
+    assert [it.arguments for it in record.calls][: len(sent)] == sent
+    assert {it.status for it in record.calls} <= {"ok", "unknown"}
+
+
+def test_a_full_disk_gives_a_clear_error_and_sends_no_unrecorded_call(project, cli):
+    options = mock_options(project)
+    cli("run", *flags(options), "-c", "1")
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, resource.RLIM_INFINITY))
+
+    code = f"{MOCK}await mock.echo(a='x' * 500_000)"
+    done = subprocess.run(
+        command(options, code), preexec_fn=small_disk, capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 1
+    assert "disk may be full" in done.stderr
+    assert "workbench/runs" not in done.stderr
+    assert received(project) == []
+
+
+async def test_old_runs_are_pruned_by_count_and_by_size(open_bench):
+    bench = open_bench("[journal]\nkeep_runs = 3")
+    ids = [(await bench.run(str(n))).id for n in range(6)]
+    assert [it.id for it in bench.journal.runs()] == ids[:2:-1]
+    with pytest.raises(NotFoundError, match="pruned"):
+        bench.replay(ids[0])
+    bench = open_bench("[journal]\nkeep_mb = 3")
+    ids = [(await bench.run(f"{MOCK}len(await mock.big(megabytes=2))")).id for _ in range(3)]
+    assert [it.id for it in bench.journal.runs()] == ids[-1:]
+
+
+async def test_more_than_five_failures_raise_an_alert(bench):
+    for _ in range(5):
+        await bench.run("1 / 0")
+    assert bench.journal.alert() is None
+    await bench.run("1 / 0")
+    assert "6 runs failed" in bench.journal.alert()
+
+
+async def test_runs_are_filtered_and_tallied(bench):
+    orders = await bench.run(RunRequest(f"{MOCK}len(await mock.orders(count=900))", agent="bot"))
+    slow = await bench.run(RunRequest("while True: pass", timeout=0.1))
+    refused = await bench.run("await fetch('http://127.0.0.1:9/')")
+    for only, expected in [
+        (RunFilter(agent="bot"), [orders]),
+        (RunFilter(agent=""), [refused, slow]),
+        (RunFilter(tool="ORDERS"), [orders]),
+        (RunFilter(status=Status.TIMEOUT), [slow]),
+        (RunFilter(text="while true"), [slow]),
+        (RunFilter(text="%"), []),
+        (RunFilter(incident="limit"), [slow]),
+        (RunFilter(incident="fetch"), [refused]),
+    ]:
+        assert [it.id for it in bench.journal.runs(only=only)] == [it.id for it in expected], only
+    [tally] = bench.journal.tallies(orders.started - 1, 3600)
+    saved = orders.tokens.direct - orders.tokens.code
+    assert (tally.runs, tally.failures, tally.saved) == (3, 2, saved)
+
+
+async def test_a_newer_or_damaged_journal_is_refused_and_left_alone(bench, project):
+    project.state()
+    with sqlite3.connect(bench.journal.path) as database:
+        database.execute("PRAGMA user_version = 999")
+    database.close()
+    with pytest.raises(StorageError, match="newer"):
+        await bench.run("1")
+    bench.journal.path.write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match="Move the file aside"):
+        bench.journal.runs()
+    assert bench.journal.path.read_bytes() == b"not a database" * 100
+
+
+@pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
+async def test_a_journal_of_each_version_opens_whole_and_replays(bench, project, version):
+    project.state()
+    database = sqlite3.connect(bench.journal.path)
+    database.executescript(Path(__file__).with_name(f"journal_v{version}.sql").read_text())
+    database.close()
+    [summary] = bench.journal.runs()
+    record = bench.journal.record(summary.id)
+    assert (record.status, record.stdout, record.value["echo"]) == ("ok", "é\n", {"a": 1})
+    assert (await bench.run(bench.replay(record.id))).value == record.value

@@ -1,0 +1,139 @@
+import asyncio
+import random
+
+import pytest
+
+from tests.support.bench import received, until
+from workbench.runs.request import RunRequest
+
+MOCK = "import asyncio, datetime, os, random, time, uuid\nfrom servers import mock\n"
+
+STEPS = [
+    "log.append((name, await mock.echo(n=random.random())))",
+    "log.append((name, await mock.sleep(seconds=random.random() / 50)))",
+    "log.append((name, await mock.append(item=str(uuid.uuid4()))))",
+    "await asyncio.sleep(random.random() / 100)",
+    "await asyncio.sleep(0)",
+    "time.sleep(0.002)",
+    "print(name, time.time(), time.monotonic(), datetime.datetime.now(), os.urandom(4).hex())",
+    "log.append(list({name, 'x', 'y', 'z'}))",
+    "log.append(await patient(mock.sleep(seconds=0.01), random.random() / 50))",
+    "log.append(await patient(mock.fail(), 5))",
+    "log.extend([await it for it in asyncio.as_completed([mock.echo(n=n) for n in range(4)])])",
+]
+PATIENT = """
+async def patient(call, seconds):
+    try:
+        return await asyncio.wait_for(call, seconds)
+    except (TimeoutError, ToolError) as error:
+        return type(error).__name__
+log = []
+"""
+
+
+def generated(seed):
+    dice = random.Random(seed)
+    names = [f"task{n}" for n in range(dice.randint(2, 5))]
+    code = MOCK + PATIENT
+    for name in names:
+        steps = dice.choices(STEPS, k=dice.randint(2, 6))
+        code += f"async def {name}(name):\n" + "".join(f"    {it}\n" for it in steps)
+    calls = ", ".join(f"{it}({it!r})" for it in names)
+    return code + f"await asyncio.gather({calls})\n" + dice.choice(["log", "log", "log[1000]"])
+
+
+async def test_a_replay_equals_its_run_with_no_server_started(open_bench):
+    first = open_bench()
+    runs = [await first.run(generated(seed)) for seed in range(40)]
+    assert {it.status for it in runs} == {"ok", "error"}
+    bench = open_bench()
+    for run in runs:
+        again = await bench.run(bench.replay(run.id))
+        assert again.notes == (), run.code
+        for field in ("status", "value", "stdout", "error", "output"):
+            assert getattr(again, field) == getattr(run, field), run.code
+    assert bench.servers.state("mock").status == "idle"
+    assert len(bench.journal.runs()) == 40
+
+
+async def test_a_replay_needs_no_config_and_repeats_a_direct_call(open_bench):
+    first = open_bench()
+    script = await first.run(f"{MOCK}await mock.API_post_page(from_='me')")
+    direct = await first.call("mock__echo", {"a": None})
+    bench = open_bench(servers={"other": {"command": "absent"}})
+    for run in (script, direct):
+        again = await bench.run(bench.replay(run.id))
+        assert (again.value, again.notes, again.calls[0].status) == (run.value, (), "replayed")
+
+
+async def test_a_replay_leaves_the_workspace_alone_and_says_when_it_has_changed(bench, project):
+    project.workspace.mkdir()
+    (project.workspace / "in").write_text("one")
+    run = await bench.run("text = open('in').read()\nopen('out', 'w').write(text)\ntext")
+    (project.workspace / "out").unlink()
+    assert (await bench.run(bench.replay(run.id))).notes == ()
+    assert not (project.workspace / "out").exists()
+    (project.workspace / "in").write_text("three")
+    again = await bench.run(bench.replay(run.id))
+    assert "the workspace has changed since (in)" in again.output
+    assert "not exact: it differs from the run in its value" in again.output
+
+
+async def test_an_edited_script_runs_on_the_recording_without_waiting(bench, project):
+    run = await bench.run(f"{MOCK}await mock.orders(count=3)")
+    edited = (
+        f"{MOCK}await asyncio.sleep(3600)\nlen(await call_tool('mock__orders', {{'count': 3}}))"
+    )
+    again = await bench.run(bench.replay(run.id, edited))
+    assert (again.value, again.parent) == (3, run.id)
+    assert again.tokens.output < run.tokens.output
+    more = f"{MOCK}await mock.orders(count=3)\nawait mock.append(item='new')"
+    lacking = await bench.run(bench.replay(run.id, more))
+    assert 'lacks the call mock__append({"item":"new"})' in lacking.error.message
+    assert len(received(project)) == 1
+    live = await bench.run(bench.replay(run.id, more, live=True))
+    assert [it.status for it in live.calls] == ["replayed", "ok"]
+    assert received(project)[1:] == [("append", {"item": "new"})]
+
+
+async def test_a_resumed_script_never_repeats_a_write(bench, project):
+    steps = [
+        "await mock.append(item=f'{uuid.uuid4()} {datetime.datetime.now()}')",
+        "await mock.append(item='same')",
+        "await mock.append(item='same')",
+        "await mock.append(item='same')",
+    ]
+
+    def script(upto, end):
+        return RunRequest(MOCK + "\n".join([*steps[:upto], end]))
+
+    first = await bench.run(script(3, "1 / 0"))
+    second = await bench.run(bench.resume(first.id, script(1, "1 / 0")))
+    typo = await bench.run(bench.resume(second.id, script(1, "await mock.itms()")))
+    assert typo.status == "rejected"
+    assert f'resume="{typo.id}"' in typo.output
+    last = await bench.run(bench.resume(typo.id, script(4, "len(await mock.items())")))
+    assert [it.status for it in last.calls] == ["replayed"] * 3 + ["ok"] * 2
+    assert last.value == 4
+
+
+async def test_a_call_of_unknown_outcome_is_reported_and_not_repeated(bench, project):
+    request = RunRequest(f"{MOCK}await mock.crash()")
+    first = await bench.run(request)
+    assert "outcome unknown" in first.output
+    second = await bench.run(bench.resume(first.id, request))
+    third = await bench.run(bench.resume(second.id, request))
+    assert "was not sent again" in second.output
+    assert "was not sent again" in third.output
+    assert received(project) == [("crash", {})]
+
+
+async def test_cancelling_the_wait_stops_the_run_and_its_call(bench, project):
+    waiting = asyncio.create_task(bench.run(f"{MOCK}await mock.sleep(seconds=60)"))
+    await until(lambda: received(project))
+    [run] = bench.runner.live.values()
+    waiting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await waiting
+    record = await run.wait()
+    assert (record.status, record.calls[0].status) == ("cancelled", "unknown")
