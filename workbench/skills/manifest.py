@@ -1,0 +1,146 @@
+"""SKILL.md: read as leniently as people write it, and written as strictly as validators ask."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.text import compact, well_formed
+
+LONGEST_NAME = 64
+LONGEST_DESCRIPTION = 1024
+_LONGEST_FRONT = 64 * 1024
+_OPTIONAL = ("license", "compatibility", "allowed-tools")
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_FIELD = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n(?![\w-]+:|#).*)*)", re.MULTILINE)
+_PLAIN = re.compile(r"[A-Za-z][\w ,.()/;'-]*[\w.)]", re.ASCII)
+_NOT_TEXT = frozenset({"true", "false", "null", "yes", "no", "on", "off"})
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    description: str
+    body: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    optional: Mapping[str, str] = field(default_factory=dict)  # The format's other fields.
+    extra: Mapping[str, str] = field(default_factory=dict)  # Fields that the format lacks.
+
+    def with_metadata(self, changes: Mapping[str, str | None]) -> "Manifest":
+        merged = {**self.metadata, **changes}
+        return replace(self, metadata={key: it for key, it in merged.items() if it is not None})
+
+    def text(self) -> str:
+        """Fields that the format lacks move into `metadata`, where they are allowed."""
+        fields = {"name": self.name, "description": self.description, **self.optional}
+        lines = [f"{key}: {_scalar(it)}" for key, it in fields.items()]
+        if metadata := {**self.extra, **self.metadata}:
+            lines += ["metadata:", *(f"  {_scalar(k)}: {_scalar(v)}" for k, v in metadata.items())]
+        return well_formed("\n".join(["---", *lines, "---", "", self.body.strip("\n"), ""]))
+
+
+def is_name(name: str) -> bool:
+    return len(name) <= LONGEST_NAME and bool(_NAME.fullmatch(name))
+
+
+def name_like(text: str) -> str:
+    """The nearest thing to the text that is a valid name; empty if there is none."""
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:LONGEST_NAME].strip("-")
+
+
+def checked_name(name: str, what: str = "A skill's") -> str:
+    if not is_name(name):
+        hint = f' Try "{near}".' if (near := name_like(name)) else ""
+        raise WorkbenchError(
+            f"{what} name is 1 to {LONGEST_NAME} lower-case letters, digits and single inner "
+            f'hyphens, which "{name[:100]}" is not.{hint}'
+        )
+    return name
+
+
+def checked_description(description: str) -> str:
+    description = well_formed(description).strip()
+    if not description:
+        raise WorkbenchError("A skill needs a description: what it does, and when to use it.")
+    if len(description) > LONGEST_DESCRIPTION:
+        raise WorkbenchError(
+            f"The description has {len(description):,} characters. "
+            f"Shorten it to {LONGEST_DESCRIPTION:,}."
+        )
+    return description
+
+
+def parse(text: str) -> Manifest:
+    found = _FRONT.match(text)
+    if not found:
+        opened = text.lstrip().startswith("---")
+        raise WorkbenchError(
+            "SKILL.md's front matter is not closed. End it with a line of ---."
+            if opened
+            else "SKILL.md must start with a name and a description between two lines of ---."
+        )
+    if len(found[1]) > _LONGEST_FRONT:
+        raise WorkbenchError("SKILL.md's front matter is larger than the limit of 64 KB.")
+    fields = {key.lower(): it for key, it in _fields(found[1]).items()}
+    name, description = _text(fields.pop("name", "")), fields.pop("description", "")
+    if not (isinstance(description, str) and description.strip()):
+        raise WorkbenchError("SKILL.md has no description. Add one: agents find skills by it.")
+    nested = fields.pop("metadata") if isinstance(fields.get("metadata"), dict) else {}
+    rest = {key: text for key, it in fields.items() if (text := _text(it))}
+    return Manifest(
+        name,
+        description.strip(),
+        text[found.end() :].strip("\n"),
+        {key: _text(it) for key, it in nested.items()},
+        {key: it for key, it in rest.items() if key in _OPTIONAL},
+        {key: it for key, it in rest.items() if key not in _OPTIONAL},
+    )
+
+
+def _fields(front: str) -> dict[str, Any]:
+    """Where the whole is no YAML, each field is read alone, and as plain text if need be."""
+    if (whole := _mapping(front)) is not None and isinstance(whole.get("description", ""), str):
+        return whole
+    fields: dict[str, Any] = {}
+    for found in _FIELD.finditer(front):
+        value = (_mapping(found[0]) or {}).get(found[1])
+        if value is None or (found[1] == "description" and not isinstance(value, str)):
+            value = " ".join(found[2].split())
+        fields[found[1]] = value
+    return fields
+
+
+def _mapping(text: str) -> dict[str, Any] | None:
+    import yaml
+
+    class Loader(yaml.BaseLoader):
+        """Keeps `1.10` as text, and refuses aliases, which can blow up to any size."""
+
+        def compose_node(self, parent: Any, index: Any) -> Any:
+            if isinstance(self.peek_event(), yaml.AliasEvent):  # type: ignore[no-untyped-call]
+                raise yaml.YAMLError
+            return super().compose_node(parent, index)
+
+    try:
+        loaded = yaml.load(text, Loader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
+        return None
+    return loaded if isinstance(loaded, dict) else None
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(it, str) for it in value):
+        return " ".join(value)
+    return value.strip() if isinstance(value, str) else compact(value)
+
+
+def _scalar(text: str) -> str:
+    if _PLAIN.fullmatch(text) and "---" not in text and text.lower() not in _NOT_TEXT:
+        return text
+    escaped = "".join(
+        f"\\{it}" if it in '"\\' else it if it.isprintable() else ascii(it)[1:-1] for it in text
+    )
+    # The reference validator ends the front matter at the first "---", even inside quotes.
+    return '"' + escaped.replace("--", "-\\x2d") + '"' if "---" in text else f'"{escaped}"'
