@@ -9,18 +9,16 @@ from pathlib import Path
 
 import click
 
-from workbench.audit import export, journal
-from workbench.audit.analysis import Scope, audit
-from workbench.audit.draft import draft_script
+from workbench.audit import export
+from workbench.audit.analysis import Scope
 from workbench.audit.events import Progress
-from workbench.audit.logs import read_logs
+from workbench.audit.project import draft_of, report_on, was_masked
 from workbench.audit.report import Report
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json, say_table, write
 from workbench.core import Workbench
 from workbench.errors import NotFoundError
 from workbench.project.options import Options
-from workbench.project.settings import PrivacyMode
 from workbench.text import plural, visible
 
 _PATH = click.Path(path_type=Path)
@@ -69,10 +67,11 @@ def command(
     try:
         if reveal:
             bench.require_person("reveal real values")
-        scope = Scope(since, until, split)
-        earlier = _report(bench, before, scope) if before else None
-        report = _report(bench, paths, scope)
-        report = replace(report, before=earlier or report.before)
+        meter = _Meter()
+        try:
+            report = report_on(bench.parts, paths, Scope(since, until, split), before, meter.show)
+        finally:
+            meter.clear()
         if draft:
             code = _draft(bench, report, draft, from_journal=not paths, reveal=reveal)
             say_json({"code": code}) if as_json else write(code)
@@ -86,47 +85,15 @@ def command(
         asyncio.run(bench.close())
 
 
-def _report(bench: Workbench, paths: tuple[Path, ...], scope: Scope) -> Report:
-    meter = _Meter()
-    try:
-        report = audit(
-            read_logs(paths) if paths else journal.read_journal(bench.journal.each_call()),
-            scope=scope,
-            tools=bench.catalog.tools(),
-            price=bench.settings.prices.input_per_million,
-            progress=meter.show,
-        )
-    finally:
-        meter.clear()
-    notes = list(report.notes)
-    if not report.tools:
-        notes.append(
-            "No call to a tool named mcp__<server>__<tool> was found."
-            if paths
-            else "No calls are in the journal. Run a script, or name an agent's logs."
-        )
-    elif not paths:
-        notes.append(journal.NOTE)
-    if unlisted := [it for it in bench.servers.names() if bench.servers.listing(it) is None]:
-        notes.append(
-            f"The definitions of {', '.join(unlisted)} are not known. Run `mcp-workbench servers`."
-        )
-    return replace(report, notes=tuple(notes))
-
-
 def _draft(
     bench: Workbench, report: Report, number: int, *, from_journal: bool, reveal: bool
 ) -> str:
     if number > len(report.chains):
         found = plural(len(report.chains), "repeated chain")
         raise NotFoundError(f"There is no chain {number}: the audit found {found}.")
-    chain, tools = report.chains[number - 1], bench.catalog.tools()
-    masked = bench.options.agent is not None or (
-        from_journal and bench.journal.record(chain.session).privacy is not PrivacyMode.OFF
-    )
-    if masked and not reveal:
-        return draft_script(chain, tools, bench.parts.privacy().mask)
-    return draft_script(chain, tools)
+    chain = report.chains[number - 1]
+    masked = bench.options.agent is not None or (from_journal and was_masked(bench.parts, chain))
+    return draft_of(bench.parts, chain, masked=masked and not reveal)
 
 
 def _show(report: Report, limit: int) -> None:
