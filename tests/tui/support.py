@@ -1,0 +1,80 @@
+"""Drives the real app with Textual's pilot, and reads its screen as a person would."""
+
+import asyncio
+import re
+from contextlib import asynccontextmanager
+
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+
+from workbench.tui.app import WorkbenchApp
+
+SIZES = [(80, 24), (120, 40)]
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.bridge = pilot.app.bridge
+
+    @property
+    def screen(self):
+        """The text on the screen, dialogs included."""
+        strips = self.app.screen._compositor.render_strips()
+        return "\n".join(it.text.rstrip() for it in strips)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        await self.press(*("enter" if it == "\n" else it for it in text))
+
+    async def until(self, condition, seconds=60):
+        try:
+            async with asyncio.timeout(seconds):
+                while not (found := condition()):
+                    assert self.app._exception is None, repr(self.app._exception)
+                    await asyncio.sleep(0.02)
+        except TimeoutError:
+            raise AssertionError(f"It never came about. The screen:\n{self.screen}") from None
+        return found
+
+    async def sees(self, *texts, seconds=60):
+        await self.until(lambda: all(it in self.screen for it in texts), seconds)
+
+    async def loses(self, text):
+        await self.until(lambda: text not in self.screen)
+
+    async def command(self, words):
+        """Choose an action in the palette."""
+        await self.press("ctrl+p")
+        await self.sees("Type to search")
+        self.app.screen.query_one("Input").value = words
+        await self.press("enter")
+
+
+@asynccontextmanager
+async def running(options, file=None, size=(80, 24)):
+    app = WorkbenchApp(options, file)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        driver = Driver(pilot)
+        await driver.until(app.opened.is_set)
+        yield driver
+
+
+class TextSnapshot(SingleFileSnapshotExtension):
+    _file_extension = "txt"
+    _write_mode = WriteMode.TEXT
+
+
+def steady(screen, *ids):
+    """The screen without what varies: these ids, clocks, and durations with their padding."""
+    for it in ids:
+        screen = screen.replace(it, "#" * len(it))
+    screen = re.sub(r"\b\d\d:\d\d(:\d\d)?\b", lambda it: re.sub(r"\d", "0", it[0]), screen)
+    return re.sub(r"[ ─]*([a-z]+,)? *\b\d+(\.\d)? m?s\b[ ─]*", r" \1 TIME ", screen)
+
+
+def assert_snapshot(snapshot, driver, *ids):
+    """Compare the screen with the stored one. `pytest --snapshot-update` stores it."""
+    assert steady(driver.screen, *ids) + "\n" == snapshot(extension_class=TextSnapshot)

@@ -1,0 +1,224 @@
+"""The app: shows one view at a time between the bars, and routes what the views ask for."""
+
+import asyncio
+import contextlib
+import gc
+import importlib
+import signal
+import threading
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container
+
+from workbench.errors import WorkbenchError
+from workbench.project.folders import Project
+from workbench.project.options import Options
+from workbench.text import visible
+from workbench.tui import keys, messages, preferences, themes
+from workbench.tui.bridge import Bridge
+from workbench.tui.keys import action
+from workbench.tui.script.view import ScriptView
+from workbench.tui.shell.bars import KeyBar, NoticeLine, TopBar
+from workbench.tui.shell.views import VIEWS, view_class
+from workbench.tui.text import plain
+from workbench.tui.view import View
+
+
+class WorkbenchApp(App[None], inherit_bindings=False):
+    TITLE = "mcp-workbench"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (100, "-wide"), (140, "-widest")]  # type: ignore[misc]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            action(
+                f"app.{it}", key, f"Go to {it.capitalize()}", priority=True, does=f"view('{it}')"
+            )
+            for it, key in zip(VIEWS, ("f2", "f3", "f4", "f6", "f7"), strict=True)
+        ),
+        action("app.palette", "ctrl+p", "Commands", "Find any action", priority=True),
+        action("app.help", "f1", "Help", "Help: every key", priority=True),
+        action("app.quit", "ctrl+q", "Quit", "Quit, keeping the drafts", priority=True),
+        action("app.back", "escape", "Back", "Go back, or dismiss a notice"),
+        action("app.theme", "", "Theme", "Switch theme: light or dark", does="switch_theme"),
+        action("app.rebind", "", "Rebind", "Rebind keys in $EDITOR"),
+        action("app.trust", "", "Trust", "Trust the project's files"),
+        ("ctrl+c", "help_quit"),
+    ]
+
+    def __init__(self, options: Options, file: Path | None = None) -> None:
+        super().__init__()
+        self.project = Project.find(options.project)
+        self.bridge = Bridge(options, self._core_notice)
+        self.failure: WorkbenchError | None = None  # Why it could not go on.
+        self.opened = asyncio.Event()
+        self.script = ScriptView(self.project, file)
+        self.views: dict[str, View] = {"script": self.script}
+        self._top, self._notices = TopBar(), NoticeLine()
+        self._switching = asyncio.Lock()
+        self.animation_level = "none"
+        self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        self.theme = "dark"
+        self._complaints = self.load_preferences()
+
+    @property
+    def view(self) -> View:
+        return self.views[self._top.current]
+
+    def compose(self) -> ComposeResult:
+        yield self._top
+        yield Container(self.script, id="views")
+        yield self._notices
+        yield KeyBar()
+
+    def on_ready(self) -> None:
+        gc.enable()
+        self.bridge.open()
+        self.run_worker(self._connect())
+        if not self.is_headless and threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+
+    async def on_unmount(self) -> None:
+        await self.bridge.close()
+
+    def load_preferences(self) -> list[str]:
+        """Gives what is wrong with them."""
+        try:
+            chosen = preferences.load()
+        except WorkbenchError as error:
+            chosen, complaints = preferences.Preferences(), [str(error)]
+        else:
+            complaints = []
+        self.theme = chosen.theme
+        keys.REBOUND.clear()
+        keys.REBOUND.update(chosen.keys)
+        self._keymap = self._normalize_keymap(chosen.keys)
+        return complaints
+
+    async def _connect(self) -> None:
+        try:
+            await self.bridge.ready()
+        except WorkbenchError as error:
+            self.failure = error
+            self.exit()
+            return
+        from workbench.tui.shell.concierge import Concierge
+
+        self._top.connect()
+        self._concierge = Concierge(self._complaints)
+        await self.screen_stack[0].mount(self._concierge, after=self._top)
+        with contextlib.suppress(ModuleNotFoundError):
+            banner = importlib.import_module("workbench.tui.approvals.banner").ApprovalBanner()
+            await self.screen_stack[0].mount(banner, after=self._top)
+        self.opened.set()
+
+    def _core_notice(self, line: str) -> None:
+        self.post_message(messages.Notice(line))
+
+    async def show_view(self, name: str) -> Any:
+        """Gives the view."""
+        async with self._switching:
+            if name not in self.views:
+                await self.opened.wait()
+                self.views[name] = view_class(name)()
+                await self.screen_stack[0].get_child_by_id("views").mount(self.views[name])
+            for other, view in self.views.items():
+                view.display = other == name
+            if name != self._top.current:
+                self.screen_stack[0].set_focus(None)
+            self._top.current = name
+            self._top.refresh()
+            self.view.enter()
+            return self.view
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not self.screen.is_modal or action not in ("view", "palette", "help")
+
+    async def action_view(self, name: str) -> None:
+        await self.show_view(name)
+
+    async def action_back(self) -> None:
+        if self._notices.text:
+            self._notices.say("")
+        elif not self.view.back():
+            await self.show_view("script")
+
+    def action_palette(self) -> None:
+        from workbench.tui.shell.palette import open_palette
+
+        self.run_worker(open_palette(self))
+
+    def action_help(self) -> None:
+        from workbench.tui.shell.help import Help
+
+        self.push_screen(Help(self._top.current))
+
+    def action_switch_theme(self) -> None:
+        self.theme = "light" if self.theme == "dark" else "dark"
+        try:
+            preferences.save_theme(self.theme)
+        except WorkbenchError as error:
+            self._notices.say(str(error), error=True)
+
+    async def action_rebind(self) -> None:
+        await self.opened.wait()
+        self._concierge.rebind()
+
+    async def action_trust(self) -> None:
+        await self.opened.wait()
+        self._concierge.ask_for_trust()
+
+    def action_help_quit(self) -> None:
+        self.post_message(messages.Confirmed(f"{keys.key_of('app.quit')} quits."))
+
+    async def on_show_view(self, message: messages.ShowView) -> None:
+        await self.show_view(message.name)
+
+    async def on_show_run(self, message: messages.ShowRun) -> None:
+        (await self.show_view("runs")).show_run(message.run_id)
+
+    async def on_show_skill(self, message: messages.ShowSkill) -> None:
+        (await self.show_view("skills")).show_skill(message.name)
+
+    async def on_open_in_editor(self, message: messages.OpenInEditor) -> None:
+        await self.show_view("script")
+        self.script.open_code(message.code, message.title, message.args, message.run_id)
+
+    async def on_run_script(self, message: messages.RunScript) -> None:
+        await self.show_view("script")
+        self.script.open_code(message.code, message.title, message.args)
+        self.script.action_run()
+
+    async def on_insert_call(self, message: messages.InsertCall) -> None:
+        await self.show_view("script")
+        self.script.insert_call(message.tool_id)
+
+    def on_promote(self, message: messages.Promote) -> None:
+        dialogs = importlib.import_module("workbench.tui.skills.promote")
+        self.push_screen(dialogs.PromoteDialog(message.run_id))
+
+    def on_confirmed(self, message: messages.Confirmed) -> None:
+        self.clear_notifications()
+        self.notify(visible(message.text), markup=False, timeout=3)
+
+    def on_notice(self, message: messages.Notice) -> None:
+        if self.screen.is_modal and message.error:  # The line is behind the dialog.
+            self.notify(visible(message.text), markup=False, severity="error", timeout=10)
+        else:
+            self._notices.say(message.text, error=message.error)
+
+    def _handle_exception(self, error: Exception) -> None:
+        from workbench.tui.shell import crashes
+
+        self._return_code = 1
+        if self._exception is None:
+            self._exception = error
+            self._exception_event.set()
+            self.panic(plain(crashes.report(error)))

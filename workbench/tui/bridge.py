@@ -1,0 +1,152 @@
+"""Keeps the core on a thread and loop of its own, so that neither it nor the screen stalls."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from textual.message import Message
+from textual.message_pump import MessagePump
+
+from workbench.project.options import Options
+from workbench.tui.messages import RunEvents, ServersChanged
+
+if TYPE_CHECKING:
+    from workbench.core import Workbench
+    from workbench.live.watcher import Watcher
+    from workbench.runs.events import Event, Listener
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_BEAT = 0.1  # Seconds between two batches of events.
+
+
+class Bridge:
+    """`bench` and `watcher` exist once `ready` returns, as it has for every view but Script."""
+
+    bench: "Workbench"
+    watcher: "Watcher"
+
+    def __init__(self, options: Options, notice: Callable[[str], None]) -> None:
+        self.options = options
+        self._notice = notice
+        self._opened: Future[None] = Future()
+        self._closing: Future[None] = Future()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="core")
+        self._subscribers: list[MessagePump] = []
+        self._servers_changed = False
+
+    @property
+    def is_ready(self) -> bool:
+        return self._opened.done() and not self._opened.exception()
+
+    def open(self) -> None:
+        self._thread.start()
+
+    async def ready(self) -> None:
+        """Raises what opening the project raised."""
+        if not self.is_ready:
+            await asyncio.shield(asyncio.wrap_future(self._opened))
+
+    async def close(self) -> None:
+        """Ends its runs and stops its servers."""
+        if not self._closing.done():
+            self._closing.set_result(None)
+        if self._thread.is_alive():
+            await asyncio.to_thread(self._thread.join)
+
+    async def call(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await a coroutine of the core's. Cancelling the wait cancels it."""
+        if self._closing.done():
+            work.close()
+            raise asyncio.CancelledError
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    async def ask(self, function: Callable[P, T], *args: P.args, **more: P.kwargs) -> T:
+        """Call a quick plain function on the core's loop. Give a slow one to `to_thread`."""
+
+        async def work() -> T:
+            return function(*args, **more)
+
+        return await self.call(work())
+
+    def subscribe(self, widget: MessagePump) -> None:
+        """It gets `RunEvents` for the project's runs in every process, and `ServersChanged`."""
+        self._subscribers.append(widget)
+
+    def listener(self, widget: MessagePump) -> "Listener":
+        """For `bench.start`: the widget gets that run's `RunEvents`, with nothing left out."""
+        return _Batcher(widget.post_message)
+
+    async def _serve(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                from workbench.core import Workbench
+
+                self.bench = await stack.enter_async_context(Workbench(self.options, self._notice))
+                self.watcher = await self.bench.watch()
+                stack.push_async_callback(self.watcher.close)
+            except Exception as error:
+                self._opened.set_exception(error)
+                return
+            self.watcher.listeners.append(_Batcher(self._publish_events))
+            self.bench.servers.subscribe(self._server_changed)
+            self._opened.set_result(None)
+            await asyncio.wrap_future(self._closing)
+
+    def _publish_events(self, message: RunEvents) -> None:
+        self._publish(lambda: RunEvents(message.events))
+
+    def _server_changed(self, name: str) -> None:
+        def tell() -> None:
+            self._servers_changed = False
+            self._publish(ServersChanged)
+
+        if not self._servers_changed:
+            self._servers_changed = True
+            self._loop.call_later(_BEAT, tell)
+
+    def _publish(self, make: Callable[[], Message]) -> None:
+        for widget in list(self._subscribers):
+            if not widget.post_message(make()) and not widget.is_attached:
+                self._subscribers.remove(widget)
+
+
+class _Batcher:
+    """Passes events on at once, and then at most once a beat, so that no flood starves the keys."""
+
+    def __init__(self, post: Callable[[RunEvents], object]) -> None:
+        self._post = post
+        self._held: list[Event] = []
+        self._resting = False
+
+    def __call__(self, event: "Event") -> None:
+        self._held.append(event)
+        if not self._resting:
+            self._resting = True
+            asyncio.get_running_loop().call_soon(self._flush)
+
+    def _flush(self) -> None:
+        held, self._held = self._held, []
+        self._resting = bool(held)
+        if held:
+            self._post(RunEvents(_joined(held)))
+            asyncio.get_running_loop().call_later(_BEAT, self._flush)
+
+
+def _joined(events: "list[Event]") -> "list[Event]":
+    from workbench.runs.events import Printed
+
+    joined: list[Event] = []
+    for _, alike in groupby(events, key=lambda it: (it.run_id, isinstance(it, Printed))):
+        group = list(alike)
+        if prints := [it for it in group if isinstance(it, Printed)]:
+            group = [replace(prints[0], text="".join(it.text for it in prints))]
+        joined += group
+    return joined

@@ -1,0 +1,82 @@
+"""What views ask of the app, which only routes, and what they hear from the core."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from textual.message import Message
+
+from workbench.text import Json
+
+if TYPE_CHECKING:
+    from workbench.runs.events import Event
+
+
+@dataclass
+class OpenInEditor(Message):
+    """With `run_id`, the script can be replayed against that run's recording."""
+
+    code: str
+    title: str = "untitled"
+    args: Json = field(default_factory=dict)
+    run_id: str | None = None
+
+
+@dataclass
+class RunScript(Message):
+    """Open it in the editor, and run it."""
+
+    code: str
+    args: Json = field(default_factory=dict)
+    title: str = "untitled"
+
+
+@dataclass
+class InsertCall(Message):
+    tool_id: str
+
+
+@dataclass
+class Promote(Message):
+    run_id: str
+
+
+@dataclass
+class ShowRun(Message):
+    run_id: str
+
+
+@dataclass
+class ShowSkill(Message):
+    name: str
+
+
+@dataclass
+class ShowView(Message):
+    name: str
+
+
+@dataclass
+class Confirmed(Message):
+    """A toast, to say that something was done."""
+
+    text: str
+
+
+@dataclass
+class Notice(Message):
+    """A line above the footer, which stays until Esc or the next one."""
+
+    text: str
+    error: bool = False
+
+
+@dataclass
+class RunEvents(Message, bubble=False):
+    """In order. Prints that follow one another are joined."""
+
+    events: "list[Event]"
+
+
+@dataclass
+class ServersChanged(Message, bubble=False):
+    """A server's state or tools, or the set of servers."""

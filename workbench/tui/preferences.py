@@ -1,0 +1,103 @@
+"""The user's theme and keys, in `app.toml` of their config folder."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.errors import ConfigError, WorkbenchError
+from workbench.files import read_text, write_atomically
+from workbench.project.editing import encode_like
+from workbench.project.folders import user_config
+from workbench.text import did_you_mean
+
+VERSION = 1
+THEMES = ("dark", "light")
+_TEMPLATE = f"""\
+version = {VERSION}
+theme = "dark"
+
+# An action's id, as help lists it, and its keys.
+[keys]
+# "script.run" = "ctrl+r,f5"
+"""
+
+
+@dataclass(frozen=True)
+class Preferences:
+    theme: str = "dark"
+    keys: Mapping[str, str] = field(default_factory=dict)
+
+
+def preferences_file() -> Path:
+    return user_config() / "app.toml"
+
+
+def load() -> Preferences:
+    path = preferences_file()
+    if not path.exists():
+        return Preferences()
+    try:
+        data = tomllib.loads(read_text(path, limit_mb=1))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}. Mend or delete it.") from None
+    if data.get("version", VERSION) != VERSION:
+        raise ConfigError(f"{path} is for another version of mcp-workbench. Upgrade, or delete it.")
+    known = ("version", "theme", "keys")
+    for name in data:
+        if name not in known:
+            raise ConfigError(f'{path}: there is no setting "{name}".{did_you_mean(name, known)}')
+    theme = str(data.get("theme", "dark")).strip().lower()
+    if theme not in THEMES:
+        raise ConfigError(f'{path}: theme must be "dark" or "light".')
+    try:
+        return Preferences(theme, _keys(data.get("keys", {})))
+    except WorkbenchError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def ensure_file() -> Path:
+    path = preferences_file()
+    if not path.exists():
+        write_atomically(path, _TEMPLATE)
+    return path
+
+
+def save_theme(theme: str) -> None:
+    """Keeps the rest of the file as it is, and leaves alone one that cannot be read."""
+    import tomlkit
+
+    load()
+    path = ensure_file().resolve()
+    document = tomlkit.parse(read_text(path))
+    document["theme"] = theme
+    write_atomically(path, encode_like(path.read_bytes(), tomlkit.dumps(document)))
+
+
+def _keys(table: object, prefix: str = "") -> dict[str, str]:
+    """An id may be written without quotes, which TOML reads as a table in a table."""
+    if not isinstance(table, dict):
+        raise ConfigError('[keys] must hold lines such as "script.run" = "ctrl+r".')
+    found: dict[str, str] = {}
+    for name, keys in table.items():
+        if isinstance(keys, dict):
+            found |= _keys(keys, f"{prefix}{name}.")
+        else:
+            listed = keys if isinstance(keys, list) else str(keys).split(",")
+            found[f"{prefix}{name}".lower()] = ",".join(_key(str(it)) for it in listed)
+    return found
+
+
+def _key(written: str) -> str:
+    from textual.keys import Keys, key_to_character
+
+    key = written.strip()
+    if len(key) == 1:
+        return key
+    key = key.lower().replace(" ", "")
+    *modifiers, name = key.split("+")
+    names = [it.value for it in Keys]
+    real = len(name) == 1 or name in names or (name and key_to_character(name))
+    if not real or not set(modifiers) <= {"ctrl", "shift", "alt", "super"}:
+        raise ConfigError(f'"{written}" is not a key.{did_you_mean(key, names)}')
+    return key

@@ -1,0 +1,1 @@
+"""The Script view: editing, running and debugging scripts."""

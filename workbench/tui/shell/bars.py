@@ -1,0 +1,137 @@
+"""The bar of views at the top, and the line of notices and the bar of keys at the bottom."""
+
+import asyncio
+
+from rich.style import Style
+from rich.text import Text
+from textual.widget import Widget
+
+from workbench.tui.keys import ACTIONS, key_of, keys_of
+from workbench.tui.shell.views import VIEWS
+from workbench.tui.text import plain
+from workbench.tui.view import Connected
+
+_ALWAYS = ("app.palette", "app.help", "app.quit")
+_ALERT_SECONDS = 30
+
+
+def _clickable(text: Text, action: str) -> Text:
+    text.stylize(Style(meta={"@click": action}))
+    return text
+
+
+class TopBar(Widget, Connected):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.auto_links = False
+        self.current = "script"
+        self._live = 0
+        self._health = Text()
+        self._alert: str | None = None
+
+    def connect(self) -> None:
+        self.bridge.subscribe(self)
+        self.set_interval(_ALERT_SECONDS, self._check_alert)
+        self.on_servers_changed()
+        self.on_run_events()
+
+    def on_servers_changed(self) -> None:
+        async def look() -> None:
+            states = await self.bridge.ask(self.bench.servers.states)
+            wanted = [it.status for it in states if it.status != "disabled"]
+            well = sum(it in ("ready", "idle", "starting") for it in wanted)
+            colour = "green" if well == len(wanted) else "red" if "failed" in wanted else "yellow"
+            self._health = Text.assemble(("servers ", "dim"), (f"{well}/{len(wanted)} ok", colour))
+            self.refresh()
+
+        self.attempt(look, "health")
+
+    def on_run_events(self) -> None:
+        live = len(self.bridge.watcher.runs)
+        if live != self._live or not live:
+            self._live = live
+            self.refresh()
+            self._check_alert()
+
+    def _check_alert(self) -> None:
+        async def look() -> None:
+            self._alert = await asyncio.to_thread(self.bench.journal.alert)
+            self.refresh()
+
+        self.attempt(look, "alert")
+
+    def render(self) -> Text:
+        bar = Text(no_wrap=True)
+        for name in VIEWS:
+            here = name == self.current
+            key = "".join(keys_of(f"app.{name}")[:1])
+            tab = Text.assemble((f" {key} ", "" if here else "dim"), name.capitalize(), " ")
+            if name == "runs" and self._live:
+                tab.append(f"({self._live} live) ", "" if here else "cyan")
+            if here:
+                tab.stylize("bold blue reverse")
+            bar += _clickable(tab, f"app.view('{name}')")
+        room = self.size.width - bar.cell_len - 1
+        health = _clickable(self._health.copy(), "app.view('tools')")
+        choices = [health]
+        if self._alert:
+            long, short = (
+                _clickable(Text(f" {it} ", "bold red reverse"), "app.view('runs')")
+                for it in (self._alert, "runs failing")
+            )
+            choices = [Text(" ").join([it, health]) for it in (long, short)] + [short]
+        right = next((it for it in choices if it.cell_len <= room), Text())
+        return Text.assemble(bar, " " * (room - right.cell_len), right, no_wrap=True)
+
+
+class NoticeLine(Widget):
+    """Shown while it has something to say."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = ""
+
+    def say(self, text: str, *, error: bool = False) -> None:
+        self.text = text
+        self.display = bool(text)
+        self.set_class(error, "error")
+        self.refresh(layout=True)
+
+    def on_click(self) -> None:
+        self.say("")
+
+    def render(self) -> Text:
+        return Text.assemble(plain(self.text[:2000]), ("  Esc", "dim"))
+
+
+class KeyBar(Widget):
+    """The keys that work now. Where room is short it drops whole entries, and never the way out."""
+
+    ALLOW_SELECT = False
+
+    def on_mount(self) -> None:
+        self.auto_links = False
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def render(self) -> Text:
+        active = {
+            it.binding.id: it
+            for it in reversed(self.screen.active_bindings.values())
+            if it.binding.id in ACTIONS and it.enabled
+        }
+        depth = {id: len(it.node.ancestors) for id, it in active.items()}
+        own = [id for id, it in ACTIONS.items() if id in active and it.show and keys_of(id)]
+        own.sort(key=lambda id: -depth[id])
+
+        def entry(id: str) -> Text:
+            text = Text.assemble((f" {key_of(id)} ", "bold blue"), ACTIONS[id].description, " ")
+            return _clickable(text, f"app.simulate_key({active[id].binding.key!r})")
+
+        right = Text().join(entry(it) for it in _ALWAYS if it in active)
+        left, room = Text(), self.size.width - right.cell_len
+        for it in map(entry, own):
+            if left.cell_len + it.cell_len <= room:
+                left += it
+        return Text.assemble(left, " " * (room - left.cell_len), right, no_wrap=True)

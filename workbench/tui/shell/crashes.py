@@ -1,0 +1,23 @@
+"""Writes a crash to a file. Textual's own report prints variables, which may hold credentials."""
+
+import platform
+import time
+import traceback
+
+from workbench import __version__
+from workbench.errors import WorkbenchError
+from workbench.files import private_folder, write_atomically
+from workbench.project.folders import user_cache
+
+
+def report(error: BaseException) -> str:
+    """Gives what to tell the user."""
+    error = getattr(error, "error", error)  # A worker's failure wraps the real one.
+    heading = f"mcp-workbench {__version__}, Python {platform.python_version()}\n\n"
+    told = f"The app crashed with {type(error).__name__}. Your drafts are kept."
+    try:
+        path = private_folder(user_cache() / "crashes") / time.strftime("%Y%m%d-%H%M%S.txt")
+        write_atomically(path, heading + "".join(traceback.format_exception(error)), private=True)
+    except WorkbenchError as failure:
+        return f"{told} {failure}"
+    return f"{told} The details are in {path}."

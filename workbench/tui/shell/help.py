@@ -1,0 +1,36 @@
+"""Help: how a script is written, and every action with its keys and its id."""
+
+from collections.abc import Iterator
+
+from workbench.tui.keys import ACTIONS, key_of, keys_of
+from workbench.tui.shell.views import VIEWS, view_class
+from workbench.tui.widgets.dialogs import Viewer
+from workbench.tui.widgets.text_pane import Part
+
+_SAMPLE = """\
+  from servers import drive
+  sheet = await drive.get_sheet(sheet_id="orders")  # a tool is a function
+  len(sheet["rows"])                # the last expression is the value
+"""
+
+
+class Help(Viewer):
+    def __init__(self, view: str) -> None:
+        super().__init__("Help", *_parts(view), file_name="keys.txt")
+
+
+def _parts(view: str) -> Iterator[str | Part]:
+    for name in VIEWS:
+        view_class(name)  # Importing a view declares its actions.
+    yield "A script calls tools in a sandbox, and only its output reaches a model.\n\n"
+    yield Part(_SAMPLE, language="python")
+    yield f"\n^ is Ctrl. Tab moves between panes. {key_of('app.palette')} finds any action.\n"
+    groups = dict.fromkeys([view, "app", *VIEWS, *(it.partition(".")[0] for it in ACTIONS)])
+    for group in groups:
+        yield Part(f"\n{'Anywhere' if group == 'app' else group.capitalize()}\n", "bold")
+        for id, binding in ACTIONS.items():
+            if id.startswith(f"{group}."):
+                yield Part(f"  {' '.join(keys_of(id)):<9} ", "bold blue")
+                yield f"{binding.tooltip:<42} "
+                yield Part(f"{id}\n", "bright_black")
+    yield '\nTo change a key, choose "Rebind keys" in the palette, and give its id a line.\n'

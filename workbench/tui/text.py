@@ -1,0 +1,41 @@
+"""Turns strings from outside into `Text`, which Textual shows and never obeys.
+
+The eight plain colour names follow the theme, so `"red"` suits a light screen and a dark one.
+"""
+
+from rich.text import Text
+
+from workbench.text import visible
+
+LONGEST_LINE = 2000
+_TONES = {
+    "green": ("ok", "ready", "active", "allow"),
+    "cyan": ("running", "starting", "replayed"),
+    "yellow": ("waiting", "paused", "skipped", "draft", "ask", "untrusted", "needs-login"),
+    "dim": ("idle", "disabled", "cancelled", "deprecated"),
+}
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Anything as text: no markup is read, and control characters are spelled out."""
+    return Text(visible(str(text)), style, end="")
+
+
+def one_line(text: object, style: str = "", width: int = LONGEST_LINE) -> Text:
+    """As `plain`, for a cell, a label or a title."""
+    whole = str(text)
+    line = plain(" ".join(whole[: width * 4].split()), style)
+    line.truncate(width, overflow="ellipsis")
+    line.no_wrap, line.overflow = True, "ellipsis"
+    return line
+
+
+def tone(status: str) -> str:
+    """The colour of any status: of a run, a call, a server, a skill or a rule."""
+    return next((colour for colour, names in _TONES.items() if status in names), "red")
+
+
+def duration(ms: float) -> str:
+    if ms < 1000:
+        return f"{ms:.0f} ms"
+    return f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"

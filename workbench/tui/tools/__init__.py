@@ -1,0 +1,1 @@
+"""The Tools view: servers, their tools, and what each costs."""

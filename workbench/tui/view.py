@@ -1,0 +1,65 @@
+"""What every view, panel and dialog may count on."""
+
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from textual.dom import DOMNode
+from textual.widget import Widget
+
+from workbench.errors import WorkbenchError
+from workbench.tui.bridge import Bridge
+from workbench.tui.messages import Notice
+
+if TYPE_CHECKING:
+    from workbench.core import Workbench
+    from workbench.tui.app import WorkbenchApp
+
+
+def styles(module_file: str) -> str:
+    """The .tcss file beside a module, for `DEFAULT_CSS = styles(__file__)`."""
+    return Path(module_file).with_suffix(".tcss").read_text(encoding="utf-8")
+
+
+class Connected(DOMNode):
+    """Mix it into a widget or a dialog that uses the core."""
+
+    @property
+    def bridge(self) -> Bridge:
+        return cast("WorkbenchApp", self.app).bridge
+
+    @property
+    def bench(self) -> "Workbench":
+        return self.bridge.bench
+
+    def attempt(self, work: Callable[[], Coroutine[Any, Any, object]], group: str = "") -> None:
+        """Do it in a worker, which may wait for dialogs. A `WorkbenchError` is shown.
+
+        Earlier work of the same named group is cancelled.
+        """
+
+        async def guarded() -> None:
+            try:
+                await self.bridge.ready()
+                await work()
+            except WorkbenchError as error:
+                self.failed(error)
+
+        self.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
+
+    def failed(self, error: WorkbenchError) -> None:
+        self.app.post_message(Notice(str(error), error=True))
+
+
+class View(Widget, Connected):
+    """Fills the space between the bars. It is imported and mounted when first shown."""
+
+    DEFAULT_CSS = "View { height: 1fr; }"
+
+    def enter(self) -> None:
+        """Called each time that it is shown: take the focus, and catch up."""
+        self.screen.focus_next()
+
+    def back(self) -> bool:
+        """Esc was pressed and no widget took it. False leads back to the Script view."""
+        return False

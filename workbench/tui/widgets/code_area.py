@@ -1,0 +1,69 @@
+"""A text area in the theme's colours, which shows control characters and never sends them."""
+
+import re
+
+from rich.style import Style
+from rich.text import Text
+from textual.widgets import TextArea
+from textual.widgets.text_area import TextAreaTheme
+
+from workbench.tui.widgets.highlighting import STYLES
+
+_INVISIBLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CAPTURES = {
+    "comment": "comment",
+    "string": "string string.documentation",
+    "key": "json.label",
+    "number": "number float boolean constant.builtin json.null",
+    "keyword": "keyword keyword.function keyword.return keyword.operator conditional repeat "
+    "exception include",
+    "function": "function function.call method method.call",
+    "type": "class type type.class type.builtin",
+}
+
+
+class CodeArea(TextArea):
+    DEFAULT_CSS = """
+    CodeArea, CodeArea:focus {
+        border: none;
+        padding: 0;
+        background: $background;
+        & .text-area--gutter { color: $foreground 40%; }
+        & .text-area--cursor-line { background: $surface; }
+        & .text-area--cursor-gutter { background: $surface; color: $foreground; }
+    }
+    """
+
+    def __init__(
+        self,
+        text: str = "",
+        *,
+        language: str | None = "python",
+        read_only: bool = False,
+        id: str | None = None,
+    ) -> None:
+        super().__init__(
+            text,
+            language=language,
+            soft_wrap=False,
+            read_only=read_only,
+            show_line_numbers=language != "json",
+            id=id,
+        )
+        styles = {
+            capture: Style.parse(STYLES[kind])
+            for kind, captures in _CAPTURES.items()
+            for capture in captures.split()
+        }
+        self.register_theme(TextAreaTheme("workbench", syntax_styles=styles))
+        self.theme = "workbench"
+        self.cursor_blink = False
+
+    def get_line(self, line_index: int) -> Text:
+        # One character for one, so that the cursor's column stays true.
+        line = _INVISIBLE.sub(_picture, self.document.get_line(line_index))
+        return Text(line, end="", no_wrap=True)
+
+
+def _picture(found: re.Match[str]) -> str:
+    return chr(0x2400 + ord(found[0])) if found[0] < " " else "\ufffd"

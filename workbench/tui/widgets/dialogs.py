@@ -1,0 +1,201 @@
+"""Dialogs. In a worker: `answer = await self.app.push_screen_wait(Confirm(...))`."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Button, Input, Static
+
+from workbench.errors import WorkbenchError
+from workbench.text import Json
+from workbench.tui.keys import action, key_of
+from workbench.tui.text import one_line, plain
+from workbench.tui.view import Connected, styles
+from workbench.tui.widgets.code_area import CodeArea
+from workbench.tui.widgets.text_pane import Part, TextPane
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None], Connected):
+    """A titled box around `content()`. Esc gives None. The class "large" fills the screen."""
+
+    DEFAULT_CSS = styles(__file__)
+    AUTO_FOCUS = "Input, TextArea, Button, TextPane, *"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("dialog.cancel", "escape", "Cancel", "Close a dialog"),
+    ]
+
+    def __init__(self, title: str, hint: str = "", classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self._heading = title
+        self._hint = hint
+        self._problem = Static(id="problem")
+
+    def content(self) -> Iterable[Widget]:
+        return ()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="box") as box:
+            box.border_title = one_line(self._heading)
+            hints = (self._hint, f"{key_of('dialog.cancel')} close")
+            box.border_subtitle = one_line(" · ".join(filter(None, hints)))
+            yield from self.content()
+            yield self._problem
+
+    def failed(self, error: WorkbenchError) -> None:
+        """Says so inside the dialog, which stays open."""
+        self._problem.update(plain(str(error)[:2000]))
+        self._problem.display = True
+
+    def action_cancel(self) -> None:
+        self.dismiss(None)
+
+
+def details(text: str) -> Iterable[Widget]:
+    if text:
+        yield VerticalScroll(Static(plain(text[:64_000])), id="detail")
+
+
+def buttons(*labels: str) -> Widget:
+    """Each has its label as its `name`."""
+    return Horizontal(*(Button(plain(it), name=it, compact=True) for it in labels), id="buttons")
+
+
+class Choose(Dialog[str]):
+    """Gives the label of the button pressed. The first has the focus."""
+
+    AUTO_FOCUS = "Button"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("left", "app.focus_previous"),
+        ("right", "app.focus_next"),
+    ]
+
+    def __init__(self, title: str, detail: str, *choices: str) -> None:
+        super().__init__(title, "Tab move · Enter choose")
+        self._detail = detail
+        self._choices = choices
+
+    def content(self) -> Iterable[Widget]:
+        yield from details(self._detail)
+        yield buttons(*self._choices)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.dismiss(event.button.name)
+
+
+class Confirm(Choose):
+    """Gives something true for yes. No has the focus, so that a stray Enter agrees to nothing."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("y", "agree"), ("n", "cancel")]
+
+    def __init__(self, title: str, detail: str = "", yes: str = "Yes", no: str = "Cancel") -> None:
+        super().__init__(title, detail, no, yes)
+        self._hint = f"y {yes.lower()}"
+
+    def action_agree(self) -> None:
+        self.dismiss(self._choices[1])
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        event.prevent_default()
+        self.dismiss(event.button.name if event.button.name == self._choices[1] else None)
+
+
+class AskText(Dialog[str]):
+    """`check` may raise a WorkbenchError, which is shown under the text."""
+
+    AUTO_FOCUS = "Input"
+
+    def __init__(
+        self, title: str, value: str = "", detail: str = "", check: Callable[[str], object] = str
+    ) -> None:
+        super().__init__(title, "Enter accept")
+        self._value = value
+        self._detail = detail
+        self._check = check
+
+    def content(self) -> Iterable[Widget]:
+        yield from details(self._detail)
+        yield Input(plain(self._value).plain, compact=True)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        try:
+            self._check(event.value)
+        except WorkbenchError as error:
+            self.failed(error)
+        else:
+            self.dismiss(event.value)
+
+
+class EditJson(Dialog[Json]):
+    """Edits a JSON object. `check` is as in `AskText`."""
+
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("dialog.accept", "ctrl+s,ctrl+r", "Accept", "Accept a form", priority=True),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        value: Json,
+        detail: str = "",
+        accept: str = "OK",
+        check: Callable[[Json], object] = dict,
+    ) -> None:
+        super().__init__(title, f"{key_of('dialog.accept')} {accept.lower()}")
+        self._area = CodeArea(json.dumps(value, indent=2, ensure_ascii=False), language="json")
+        self._detail = detail
+        self._accept = accept
+        self._check = check
+
+    def content(self) -> Iterable[Widget]:
+        yield from details(self._detail)
+        yield self._area
+        yield buttons(self._accept)
+
+    def on_button_pressed(self) -> None:
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        try:
+            value = json.loads(self._area.text.strip() or "{}", parse_constant=_refuse)
+            if not isinstance(value, dict):
+                raise WorkbenchError('Write a JSON object, such as {"limit": 5}.')
+            self._check(value)
+        except json.JSONDecodeError as error:
+            self._area.move_cursor((error.lineno - 1, error.colno - 1))
+            self.failed(WorkbenchError(f"Line {error.lineno}: {error.msg}."))
+        except (ValueError, RecursionError):
+            self.failed(WorkbenchError("A number is too long, or the nesting is too deep."))
+        except WorkbenchError as error:
+            self.failed(error)
+        else:
+            self.dismiss(value)
+
+
+def _refuse(constant: str) -> None:
+    raise WorkbenchError(f"JSON has no {constant}. Write a number or null.")
+
+
+class Viewer(Dialog[None]):
+    """Text of any size, to read, copy or export."""
+
+    def __init__(self, title: str, *parts: str | Part, file_name: str = "result.txt") -> None:
+        hint = f"{key_of('text.copy')} copy · {key_of('text.export')} export"
+        super().__init__(title, hint, "large")
+        self.pane = TextPane("Nothing.")
+        self.pane.file_name = file_name
+        self._parts = parts
+
+    def content(self) -> Iterable[Widget]:
+        yield self.pane
+
+    def on_mount(self) -> None:
+        self.pane.show(*self._parts)

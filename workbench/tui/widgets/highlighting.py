@@ -1,0 +1,34 @@
+"""The colours of code, and a quick way to find them in text that is only read."""
+
+import keyword
+import re
+from collections.abc import Iterator
+
+STYLES = {
+    "comment": "bright_black italic",
+    "string": "green",
+    "key": "blue",
+    "number": "yellow",
+    "keyword": "magenta",
+    "function": "blue",
+    "type": "cyan",
+}
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_NUMBER = r"(?P<number>(?<![\w.])-?\d[\d_.eE]*|\b(?:true|false|null|True|False|None)\b)"
+_PATTERNS = {
+    "json": rf"(?P<key>{_STRING}(?=:))|(?P<string>{_STRING})|{_NUMBER}",
+    "python": (
+        rf'(?P<comment>#.*)|(?P<string>"""[\s\S]*?"""|{_STRING}|'
+        rf"(?<!\w\w)'(?:[^'\\\n]|\\.)*')|{_NUMBER}"
+        rf"|(?P<keyword>\b(?:{'|'.join(keyword.kwlist)})\b)|(?P<function>\b\w+(?=\())"
+        r"|(?P<type>\b(?:str|int|float|bool|list|dict|Any|Literal)\b)"
+    ),
+    "diff": r"(?m)(?P<string>^\+.*)|(?P<red>^-.*)|(?P<type>^@@.*)",
+}
+
+
+def spans(text: str, language: str) -> Iterator[tuple[int, int, str]]:
+    """Each coloured stretch of json, python or a diff, as start, end and style."""
+    for found in re.finditer(_PATTERNS[language], text):
+        kind = found.lastgroup or ""
+        yield found.start(), found.end(), STYLES.get(kind, kind)

@@ -1,0 +1,108 @@
+"""Picks one thing from a list that narrows as you type."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+from textual.widgets import Input, OptionList
+
+from workbench.tui.text import one_line
+from workbench.tui.widgets.dialogs import Dialog
+
+T = TypeVar("T")
+
+_MOST = 200
+
+
+@dataclass(frozen=True)
+class Choice(Generic[T]):
+    value: T
+    label: str
+    note: str = ""  # Faint, after the label.
+    key: str = ""  # At the right.
+
+
+def matching(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
+    """Those that hold every word; first those whose label begins with the query."""
+    query = query.casefold().strip()
+    found = [
+        it
+        for it in choices
+        if all(word in f"{it.label} {it.note} {it.key}".casefold() for word in query.split())
+    ]
+    return sorted(found, key=lambda it: not it.label.casefold().startswith(query))
+
+
+class Picker(Dialog[T]):
+    """`find` gives the choices for what is typed. It is called in a thread."""
+
+    DEFAULT_CSS = """
+    Picker {
+        align: center top;
+        #box { margin-top: 1; }
+        OptionList, OptionList:focus {
+            height: auto; max-height: 16; border: none; padding: 0; background: $background;
+            & > .option-list--option-highlighted { background: $primary 30%; text-style: bold; }
+        }
+    }
+    """
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        (key, f"move('{move}')")
+        for key, move in [
+            ("up", "cursor_up"),
+            ("down", "cursor_down"),
+            ("pageup", "page_up"),
+            ("pagedown", "page_down"),
+        ]
+    ]
+
+    def __init__(self, title: str, find: Callable[[str], Sequence[Choice[T]]]) -> None:
+        super().__init__(title, "↑↓ move · Enter choose")
+        self._find = find
+        self._found: Sequence[Choice[T]] = ()
+        self._list = OptionList()
+        self._list.can_focus = False
+
+    def content(self) -> Iterable[Widget]:
+        yield Input(placeholder="Type to search", compact=True)
+        yield self._list
+
+    async def on_mount(self) -> None:
+        await self._fill("")
+
+    async def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+        # In turn with the other messages, so that a quick Enter meets the right list.
+        if event.value == event.input.value:
+            await self._fill(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        if event.option_index < len(self._found) and self.is_current:
+            self.dismiss(self._found[event.option_index].value)
+
+    async def action_move(self, move: str) -> None:
+        await self._list.run_action(move)
+
+    async def _fill(self, query: str) -> None:
+        self._found = (await asyncio.to_thread(self._find, query))[:_MOST]
+        width = min(self.app.size.width, 76) - 6
+        rows = [_row(it, width) for it in self._found]
+        self._list.set_options(rows or [Text("Nothing matches.", "dim")])
+        self._list.highlighted = 0 if rows else None
+
+
+def _row(choice: Choice[T], width: int) -> Text:
+    key = one_line(choice.key, "blue")
+    row = Text.assemble(" ", one_line(choice.label), "  ", one_line(choice.note, "dim"))
+    row.truncate(width - key.cell_len - 1, overflow="ellipsis", pad=True)
+    return Text.assemble(row, " ", key)

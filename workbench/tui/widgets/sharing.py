@@ -1,0 +1,67 @@
+"""Copies any text to the clipboard, or writes it to a file."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from textual.dom import DOMNode
+
+from workbench.errors import WorkbenchError
+from workbench.files import write_atomically
+from workbench.text import plural, well_formed
+from workbench.tui.messages import Confirmed, Notice
+from workbench.tui.widgets.dialogs import AskText, Confirm
+
+if TYPE_CHECKING:
+    from workbench.tui.app import WorkbenchApp
+
+_MOST_COPIED = 700_000  # Bytes. Terminals silently drop a longer clipboard sequence.
+
+
+def copy(node: DOMNode, text: str) -> None:
+    text = well_formed(text)
+    if len(text) > _MOST_COPIED or len(text.encode()) > _MOST_COPIED:
+        too_much = "That is more than a terminal's clipboard takes. Export it to a file."
+        node.app.post_message(Notice(too_much, error=True))
+    else:
+        node.app.copy_to_clipboard(text)
+        node.app.post_message(Confirmed(f"Copied {plural(len(text), 'character')}."))
+
+
+def export(node: DOMNode, text: str, suggested: str) -> None:
+    """Asks where, and before it replaces a file."""
+
+    async def work() -> None:
+        try:
+            if path := await ask_where(node, "Export to", suggested):
+                await asyncio.to_thread(lambda: write_atomically(path, well_formed(text)))
+                node.app.post_message(Confirmed(f"Wrote {path.name}."))
+        except WorkbenchError as error:
+            node.app.post_message(Notice(str(error), error=True))
+
+    node.app.run_worker(work())
+
+
+def path_from(root: Path, written: str) -> Path:
+    """The file that the user means by a path typed in a dialog."""
+    if not written.strip() or "\0" in written:
+        raise WorkbenchError("Give a file's name.")
+    path = Path(os.path.realpath(root / os.path.expanduser(written.strip())))
+    if written.endswith("/") or (os.path.exists(path) and not os.path.isfile(path)):
+        raise WorkbenchError(f"{written} is not a file. Add a file's name.")
+    return path
+
+
+async def ask_where(node: DOMNode, title: str, suggested: str) -> Path | None:
+    """A path that is free, or whose file the user agrees to replace."""
+    app = cast("WorkbenchApp", node.app)
+    root, detail = app.project.root, "A path, from the project's folder."
+    while written := await app.push_screen_wait(
+        AskText(title, suggested, detail, lambda it: path_from(root, it))
+    ):
+        path, suggested = path_from(root, written), written
+        question = Confirm("Replace the file?", f"{written} exists already.", "Replace")
+        if not os.path.exists(path) or await app.push_screen_wait(question):
+            return path
+    return None

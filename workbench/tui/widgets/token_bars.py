@@ -1,0 +1,89 @@
+"""What a run cost as code, beside what direct calls would have cost."""
+
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.widget import Widget
+
+if TYPE_CHECKING:
+    from workbench.runs.record import Tokens
+
+
+def bar(part: int, whole: int, width: int) -> str:
+    """Never empty, so that a tiny share still shows."""
+    eighths = max(round(8 * width * part / max(whole, 1)), 1)
+    return "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
+
+
+def percent(saving: float | None) -> Text:
+    if saving is None:
+        return Text("n/a", "dim")
+    shown = f"{min(saving, 0.999):.1%}" if saving > -10 else f"{saving:,.0%}"
+    return Text(shown, "bold green" if saving >= 0 else "bold red")
+
+
+class TokenBars(Widget):
+    """Three bars, and the parts if `detailed`. `price` is that of a million tokens."""
+
+    DEFAULT_CSS = "TokenBars { height: auto; padding: 0 1; }"
+
+    def __init__(self, *, detailed: bool = False, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._detailed = detailed
+        self._tokens: Tokens | None = None
+        self._price: float | None = None
+
+    def show(self, tokens: "Tokens | None", price: float | None = None) -> None:
+        self._tokens, self._price = tokens, price
+        self.refresh(layout=True)
+
+    def render(self) -> Text:
+        tokens = self._tokens
+        if tokens is None:
+            return Text("Tokens are counted when a run ends." if self._detailed else "", "dim")
+        from workbench.tokens.counting import ENCODING
+
+        rows = [
+            ("direct", tokens.direct, "yellow", Text("code saves ") + percent(tokens.saving)),
+            (
+                "lean",
+                tokens.direct_lean,
+                "yellow",
+                Text("code saves ") + percent(tokens.lean_saving),
+            ),
+            ("as code", tokens.code, "green", Text(f"tokens, {ENCODING}", "dim")),
+        ]
+        most = max(it[1] for it in rows)
+        figures = [self._figure(it[1], most) for it in rows]
+        width = max((self.size.width or 78) - len(figures[0]) - 30, 4)
+        lines = [
+            Text.assemble(
+                (f"{name:<8}", "dim"),
+                figure,
+                " ",
+                (bar(n, most, width).ljust(width), hue),
+                "  ",
+                end,
+            )
+            for (name, n, hue, end), figure in zip(rows, figures, strict=True)
+        ]
+        if self._detailed:
+            lines += [Text(), *_explained(tokens)]
+        return Text("\n").join(lines)
+
+    def _figure(self, count: int, most: int) -> str:
+        figure = f"{count:,}".rjust(len(f"{most:,}"))
+        if self._price is None:
+            return figure
+        cost, highest = (f"${it * self._price / 1e6:,.4f}" for it in (count, most))
+        return f"{figure} {cost.rjust(len(highest))}"
+
+
+def _explained(tokens: "Tokens") -> list[Text]:
+    definitions = tokens.code - tokens.script - tokens.output
+    said = {
+        "direct": f"every tool's definition, the arguments, and {tokens.results:,} of results",
+        "lean": "the same, with only the definitions of the tools called",
+        "as code": f"script {tokens.script:,}, output {tokens.output:,}, definitions {definitions:,}",
+    }
+    return [Text.assemble((f"{name:<8}", "dim"), text) for name, text in said.items()]
