@@ -34,6 +34,7 @@ from workbench.servers.config import ServerConfig, Transport
 from workbench.servers.pool import ServerPool
 from workbench.servers.setup import Setup
 from workbench.servers.state import ServerState
+from workbench.skills.library import Library
 from workbench.text import Json
 
 _DEMO_NOTICE = "No server is configured, so the demo servers are used. Add yours to .mcp.json."
@@ -54,9 +55,17 @@ class Workbench:
         self.servers = ServerPool((), self.settings.limits)
         self.journal = Journal(self.project)
         self.sandbox = Sandbox(notice)
-        self.directory = Directory(self.servers, Shapes(self.project), self.setup.settings, None)
+        self.skills = Library(self.project, self.setup.trust)
+        shapes = Shapes(self.project)
+        self.directory = Directory(self.servers, shapes, self.setup.settings, self.skills)
         self.parts = Parts(
-            self.project, self.setup, self.servers, self.directory, self.journal, self.sandbox, None
+            self.project,
+            self.setup,
+            self.servers,
+            self.directory,
+            self.journal,
+            self.sandbox,
+            self.skills,
         )
         self.runner = Runner(self.parts, options, notice)
         self._station = Station(self.project, self.runner)

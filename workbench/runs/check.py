@@ -79,7 +79,7 @@ class Checker:
             yield True, f"{label}() is never awaited. Write `await` before it."
 
     def _skill(self, module: str) -> Iterator[tuple[bool, str]]:
-        if self.parts.skills and module not in self.given_skills:
+        if module not in self.given_skills:
             try:
                 self.parts.skills.code(module, agent=self.agent)
             except WorkbenchError as error:

@@ -24,7 +24,7 @@ class Directory:
         pool: ServerPool,
         shapes: Shapes,
         settings: Callable[[], Settings],
-        skills: SkillShelf | None,
+        skills: SkillShelf,
     ) -> None:
         self.shapes = shapes
         self._pool = pool
@@ -94,12 +94,11 @@ class Directory:
         """As `search`, among what is already listed."""
         catalog, shelf = self.catalog, self._skills
         wanted = query.strip() or server == _SKILLS
-        skills = shelf.documents(agent=agent) if shelf and wanted else []
+        skills = shelf.documents(agent=agent) if wanted else []
 
         def entry(found: Tool | Document) -> Entry:
             if isinstance(found, Tool):
                 return catalog.entry(found, detail)
-            assert shelf is not None
             return shelf.entry(found, detail)
 
         return [entry(it) for it in catalog.search_with(query, skills, server=server, limit=limit)]

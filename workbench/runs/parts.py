@@ -23,7 +23,7 @@ class Parts:
     directory: Directory
     journal: Journal
     sandbox: Sandbox
-    skills: SkillShelf | None
+    skills: SkillShelf
     _privacy: Privacy | None = field(default=None, init=False)
     _secrets: tuple[object, list[str]] = field(default=(None, []), init=False)
 

@@ -85,14 +85,12 @@ class Questions:
         return {"error": no_function(catalog, module, name)}
 
     async def _skills(self) -> list[str]:
-        return self._parts.skills.modules(agent=self._agent) if self._parts.skills else []
+        return self._parts.skills.modules(agent=self._agent)
 
     async def _skill(self, module: str) -> Json:
         if module in self._run.request.skills:
             return vars(self._run.request.skills[module])
         try:
-            if self._parts.skills is None:
-                raise NotFoundError(f'There is no skill "{module}".')
             return vars(self._parts.skills.code(module, agent=self._agent))
         except WorkbenchError as error:
             return {"error": str(error)}
@@ -105,7 +103,7 @@ class Questions:
             if folder == "servers":
                 await self._list(None)
                 await asyncio.to_thread(self._copy_stubs)
-            elif folder == "skills" and self._parts.skills:
+            elif folder == "skills":
                 export = self._parts.skills.export
                 await asyncio.to_thread(export, self._root / "skills", agent=self._agent)
 
