@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from workbench.errors import WorkbenchError
 from workbench.project.options import Options
 
 Command = Callable[..., Any]
@@ -27,6 +28,13 @@ _COMMON = (
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Skip the question.")
+reveal_option = click.option("--reveal", is_flag=True, help="Show a masked run's real values.")
+
+
+def require_person(options: Options, action: str) -> None:
+    """For commands that open no workbench."""
+    if options.agent is not None:
+        raise WorkbenchError(f"An agent cannot {action}. Ask the user to.")
 
 
 def common_options(command: Command) -> Command:

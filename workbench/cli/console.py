@@ -1,6 +1,7 @@
 """What commands print: data on stdout, notices on stderr, and outside text only ever as text."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
@@ -11,11 +12,20 @@ from workbench.errors import WorkbenchError
 from workbench.text import visible, well_formed
 
 
-def write(text: str, stream: TextIO | None = None) -> None:
-    """Write text as it is to a pipe, and with control characters spelled out to a terminal."""
+def write(text: str, stream: TextIO | None = None) -> bool:
+    """Write text as it is to a pipe, and with control characters spelled out to a terminal.
+
+    False where the reader has just left. The command then goes on to its own exit status, unheard.
+    """
     stream = stream or sys.stdout
-    stream.write(visible(text) if stream.isatty() else well_formed(text))
-    stream.flush()
+    try:
+        stream.write(visible(text) if stream.isatty() else well_formed(text))
+        stream.flush()
+    except BrokenPipeError:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        return False
+    return True
 
 
 def say(text: str = "") -> None:
@@ -27,10 +37,14 @@ def notice(text: str) -> None:
 
 
 def say_json(document: Any) -> None:
-    print(json.dumps(document, indent=2), flush=True)
+    say(json.dumps(document, indent=2))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    say(table(header, rows))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns, one line a row; whole numbers go to the right."""
     from rich.cells import cell_len
 
@@ -38,10 +52,26 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     numeric = [any(type(row[at]) is int for row in data) for at in range(len(header))]
     lines = [list(header), *([_cell(it) for it in row] for row in data)]
     widths = [max(cell_len(line[at]) for line in lines) for at in range(len(header))]
-    for line in lines:
+
+    def aligned(line: list[str]) -> str:
         gaps = [" " * (width - cell_len(it)) for it, width in zip(line, widths, strict=True)]
         cells = zip(line, gaps, numeric, strict=True)
-        say("  ".join(gap + it if right else it + gap for it, gap, right in cells).rstrip())
+        return "  ".join(gap + it if right else it + gap for it, gap, right in cells).rstrip()
+
+    return "\n".join(map(aligned, lines))
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def size(count: float) -> str:
+    """Bytes, as a person reads them."""
+    for unit in ("B", "KB", "MB"):
+        if count < 1024:
+            return f"{count:,.0f} {unit}"
+        count /= 1024
+    return f"{count:,.1f} GB"
 
 
 def _cell(value: object) -> str:

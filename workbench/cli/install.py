@@ -8,7 +8,7 @@ import click
 
 from workbench.agents.installing import Installation, Plan
 from workbench.agents.known import agent_named, agents
-from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
 from workbench.errors import ConfigError
 from workbench.project.options import Options
@@ -31,6 +31,7 @@ def command(
     options: Options, name: str, user: bool, move: bool, no_warm_up: bool, yes: bool, as_json: bool
 ) -> int:
     """Register the gateway with an agent, in the project's file for it."""
+    require_person(options, "change an agent's config")
     installation = Installation(agent_named(name), options, user=user)
     agreed = review(
         lambda: installation.plan_install(move=move),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from workbench.cli.common import common_options, json_option
+from workbench.cli.common import common_options, json_option, require_person
 from workbench.cli.console import notice, say, say_json, say_table
 from workbench.project import pinning
 from workbench.project.folders import Project
@@ -35,6 +35,7 @@ def add(
     options: Options, packages: tuple[str, ...], find_links: tuple[Path, ...], as_json: bool
 ) -> None:
     """Pin packages and what they need. Each is a name, a requirement or a .whl file."""
+    require_person(options, "add packages")
     added = pinning.add(Project.find(options.project), packages, Index(find_links), notice)
     _report("Added", added, as_json)
 
@@ -45,6 +46,7 @@ def add(
 @common_options
 def remove(options: Options, names: tuple[str, ...], as_json: bool) -> None:
     """Unpin packages, and whatever only they needed."""
+    require_person(options, "remove packages")
     _report("Removed", pinning.remove(Project.find(options.project), names), as_json)
 
 

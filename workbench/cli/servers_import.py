@@ -4,7 +4,7 @@ import click
 
 from workbench.agents.adopting import adopt, find_adoptions
 from workbench.agents.known import agent_named, agents
-from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
 from workbench.project.folders import Project
 from workbench.project.options import Options
@@ -20,6 +20,7 @@ from workbench.text import plural
 @common_options
 def command(options: Options, names: tuple[str, ...], yes: bool, as_json: bool) -> int:
     """Copy your agents' servers to your own list, which every project reads."""
+    require_person(options, "import servers")
     chosen = [agent_named(it) for it in names] or agents()
     found, notes = find_adoptions(chosen, Project.find(options.project).root)
     show = notice if as_json else say

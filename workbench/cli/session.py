@@ -8,6 +8,7 @@ from typing import TypeVar
 from workbench.cli.console import notice
 from workbench.core import Workbench
 from workbench.project.options import Options
+from workbench.servers.state import ServerStatus
 from workbench.text import plural
 
 T = TypeVar("T")
@@ -40,3 +41,10 @@ def warm_up(options: Options) -> None:
             notice(f"{it.name}: {it.error or plural(it.tools, 'tool')}")
 
     with_workbench(options, work)
+
+
+def tell_of_failed_servers(bench: Workbench) -> None:
+    """Their tools are missing or stale. `notices` has already told of the untrusted ones."""
+    for it in bench.servers.states():
+        if it.status in (ServerStatus.FAILED, ServerStatus.NEEDS_LOGIN):
+            notice(f"{it.name}: {it.status}. {it.error}")

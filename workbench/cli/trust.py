@@ -2,7 +2,7 @@
 
 import click
 
-from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
 from workbench.errors import ConfigError
 from workbench.project.folders import Project
@@ -17,6 +17,7 @@ from workbench.text import plural, visible
 @common_options
 def command(options: Options, yes: bool, as_json: bool) -> int:
     """Trust the project's server configs and settings, as they are now."""
+    require_person(options, "trust files")
     setup = Setup(Project.find(options.project), Options())
     show = notice if as_json else say
     pending = setup.pending()

@@ -4,7 +4,7 @@ import click
 
 from workbench.agents.installing import Installation
 from workbench.agents.known import agent_named
-from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.install import AGENTS, review, user_option
 from workbench.project.options import Options
 
@@ -17,6 +17,7 @@ from workbench.project.options import Options
 @common_options
 def command(options: Options, name: str, user: bool, yes: bool, as_json: bool) -> int:
     """Undo `install`: remove the gateway, and put back the servers that were moved."""
+    require_person(options, "change an agent's config")
     installation = Installation(agent_named(name), options, user=user)
     nothing = f"The gateway is not in {installation.path}."
     plan, apply = installation.plan_uninstall, installation.uninstall

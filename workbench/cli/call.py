@@ -1,0 +1,70 @@
+"""`call`: one direct call, with no script."""
+
+from typing import Any
+
+import click
+
+from workbench.cli import running
+from workbench.cli.common import common_options, json_option
+from workbench.cli.console import say, say_json
+from workbench.cli.session import with_workbench
+from workbench.core import Workbench
+from workbench.errors import Fault
+from workbench.project.options import Options
+from workbench.runs.events import Listener
+from workbench.runs.record import RunRecord
+from workbench.runs.request import RunRequest
+from workbench.runs.run import Run
+from workbench.text import Json
+
+
+@click.command("call")
+@click.argument("tool_id")
+@click.argument("given", metavar="[JSON]", default="{}")
+@click.option(
+    "--arg",
+    "pairs",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Set one argument: JSON if it parses, else text.",
+)
+@running.terms_options
+@json_option
+@common_options
+def command(
+    options: Options, tool_id: str, given: str, pairs: tuple[str, ...], as_json: bool, **terms: Any
+) -> int:
+    """Call one tool, and print its result.
+
+    TOOL_ID is <server>__<tool>, or its name in a script: drive.get_sheet. JSON is an object of
+    arguments, or - for standard input.
+    """
+    arguments = running.parse_object(given, "the arguments") | running.parse_args(pairs)
+    request = running.request_of("", (), terms)
+
+    async def work(bench: Workbench) -> int:
+        async def begin(request: RunRequest, listener: Listener) -> Run:
+            return await bench.start_call(tool_id, arguments, request, listener)
+
+        record = bench.shown(await running.follow(bench, request, begin, stream=False))
+        whole = running.is_whole(bench, request)
+        if not as_json:
+            running.show(record) if whole else say(record.output)
+        elif record.error:
+            say_json(_failure(record, record.error.message, tool_id))
+        else:
+            budget = request.output_tokens or bench.settings.limits.output_tokens
+            say_json(record.value if whole else running.budgeted_value(record.value, budget))
+        return running.exit_status(record)
+
+    return with_workbench(options, work)
+
+
+def _failure(record: RunRecord, message: str, tool_id: str) -> Json:
+    call = record.calls[0] if record.calls else None
+    return {
+        "error": message,
+        "kind": call.kind if call and call.kind else Fault.UNAVAILABLE,
+        "tool": call.tool if call else tool_id,
+        "run": record.id,
+    }
