@@ -1,6 +1,7 @@
 """Serves Streamable HTTP on loopback, to clients that hold the bearer token."""
 
 import hmac
+import logging
 import math
 import socket
 import time
@@ -60,6 +61,13 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
+class _Web(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Clients hold streams open for ever, and each one that is cut would print a traceback.
+        logging.getLogger("uvicorn.error").disabled = True
+        await super().shutdown(sockets)
+
+
 async def serve(server: Server[Any], listener: socket.socket, token: Token) -> None:
     """Until the process is told to stop."""
     sessions = StreamableHTTPSessionManager(server)
@@ -76,10 +84,10 @@ async def serve(server: Server[Any], listener: socket.socket, token: Token) -> N
         access_log=False,
         proxy_headers=False,
         timeout_keep_alive=75,  # Longer than clients keep an idle connection, or a request is lost.
-        timeout_graceful_shutdown=2,
+        timeout_graceful_shutdown=1,
     )
     async with sessions.run():
-        await uvicorn.Server(config).serve([listener])
+        await _Web(config).serve([listener])
 
 
 async def _refusal(request: Request, token: Token) -> Response | None:

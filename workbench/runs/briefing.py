@@ -7,25 +7,29 @@ import functools
 
 from workbench.catalog.tool import definition_text
 from workbench.text import Json
+from workbench.tokens.budget import fits
 from workbench.tokens.counting import count
 
-_SERVER_NAME_TOKENS = 420
+_SERVER_NAME_TOKENS = 330  # With the tools, that keeps the whole under 900.
 
 
-def _tool(name: str, description: str, required: list[str], /, **properties: Json) -> Json:
-    schema = {"type": "object", "properties": properties}
-    listed = {"name": name, "description": description, "inputSchema": schema}
-    return listed | {"inputSchema": schema | {"required": required}} if required else listed
+def _tool(name: str, about: str, hints: Json, required: list[str], /, **properties: Json) -> Json:
+    schema: Json = {"type": "object", "properties": properties}
+    if required:
+        schema["required"] = required
+    return {"name": name, "description": about, "inputSchema": schema, "annotations": hints}
 
 
 _TEXT: Json = {"type": "string"}
 _OBJECT: Json = {"type": "object"}
+_ANYTHING: Json = {"destructiveHint": True}  # It does whatever the tools behind it do.
 
 TOOLS = (
     _tool(
         "search_tools",
-        "Find tools and skills by what they do. An id as the query gives that tool. "
-        "Read detail=full before calling one.",
+        "Find tools and skills by what they do. An id or server.tool as the query gives that "
+        "tool. Read detail=full before using one.",
+        {"readOnlyHint": True},
         [],
         query=_TEXT,
         detail={"type": "string", "enum": ["name", "summary", "full"]},
@@ -40,11 +44,12 @@ TOOLS = (
         'sheet = await drive.get_sheet(sheet_id="a")\n'
         'len(sheet["rows"])\n'
         "You see only prints and the last expression, so filter data in the script. "
-        "Failed calls raise ToolError. asyncio.gather overlaps calls. "
-        "Standard library, no network. "
-        "Only files in /workspace outlast a run. Skills: from skills import x; await x.run(). "
-        "Placeholders like [EMAIL_1] work in tool arguments. "
-        "resume=<failed run's id> reuses its finished calls.",
+        "Failed calls raise ToolError. asyncio.gather overlaps calls. args is a global dict. "
+        "Standard library, no network. Only files in /workspace outlast a run. "
+        "Skills: from skills import x; await x.run(). "
+        "Personal data shows as [EMAIL_1]; tools get the real value. "
+        "timeout is seconds. resume=<failed run's id> reuses its finished calls.",
+        _ANYTHING,
         ["code"],
         code=_TEXT,
         args=_OBJECT,
@@ -54,13 +59,16 @@ TOOLS = (
     _tool(
         "call_tool",
         "Call one tool by id (server__tool), when its result is small.",
+        _ANYTHING,
         ["name"],
         name=_TEXT,
         arguments=_OBJECT,
     ),
     _tool(
         "save_skill",
-        "Save a successful run as a reusable skill, for the user to approve.",
+        "Save a successful run as a skill (name like-this) for the user to approve. "
+        "Top-level CONSTANTS become parameters.",
+        {"destructiveHint": False},
         ["run_id", "name", "description"],
         run_id=_TEXT,
         name=_TEXT,
@@ -73,7 +81,7 @@ TOOLS = (
 def instructions(servers: tuple[str, ...]) -> str:
     """Names as many of the servers as fit a fixed number of tokens."""
     shown = list(servers)
-    while count(" ".join(shown)) > _SERVER_NAME_TOKENS:
+    while not fits(" ".join(shown), _SERVER_NAME_TOKENS):
         del shown[-max(1, len(shown) // 50) :]
     more = f" and {len(servers) - len(shown)} more" if len(shown) < len(servers) else ""
     return f"Use search_tools, then run_script. Servers: {' '.join(shown) or 'none'}{more}"

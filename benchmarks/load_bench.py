@@ -1,0 +1,67 @@
+"""What the gateway's benchmarks share: a scratch project, checked runs, and memory from /proc."""
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from mcp import Client
+
+from tests.gateway.support import text_of
+from tests.support.paths import CACHE, quirks
+from workbench.text import Json
+
+MOCK = "from servers import mock\n"
+
+
+@contextlib.contextmanager
+def scratch_home() -> Iterator[Path]:
+    os.environ.setdefault("MCP_WORKBENCH_RUNTIME_DIR", str(CACHE / "runtime"))
+    with tempfile.TemporaryDirectory(prefix="wb") as home:
+        folders = ("CONFIG_HOME", "CACHE_HOME", "DATA_HOME", "STATE_HOME", "RUNTIME_DIR")
+        os.environ.update({"HOME": home} | {f"XDG_{it}": home for it in folders})
+        yield Path(home)
+
+
+def project_at(root: Path, servers: Json | None = None, settings: str = "") -> list[str]:
+    """The options for a new project. The journal and privacy are as an agent gets them."""
+    root.mkdir()
+    config, toml = root / "servers.json", root / "settings.toml"
+    config.write_text(json.dumps({"mcpServers": servers or {"mock": quirks()}}))
+    toml.write_text(settings)
+    return ["--project", str(root), "--config", str(config), "--settings", str(toml)]
+
+
+async def expect(client: Client, tool: str, arguments: Json, wanted: str) -> None:
+    """A quick wrong answer must not count."""
+    answer = await client.call_tool(tool, arguments)
+    text = answer.content[0].text if tool == "execute" else text_of(answer)
+    if answer.is_error or not re.search(wanted, text):
+        raise RuntimeError(f"{tool} gave {text[:500]!r}, not {wanted!r}")
+
+
+def memory_mb(root: Path, measure: str = "Pss") -> tuple[float, float]:
+    """Of this project's gateways, and of their sandbox workers. `VmHWM` gives the peaks. Linux."""
+    gateways = [it for it in _children(os.getpid()) if f"\0{root}\0" in _read(it, "cmdline")]
+    workers = [it for pid in gateways for it in _children(pid) if "worker" in _read(it, "cmdline")]
+
+    def total(pids: list[int]) -> float:
+        texts = (_read(it, "smaps_rollup" if measure == "Pss" else "status") for it in pids)
+        return sum(int(n) for it in texts for n in re.findall(rf"\n{measure}:\s+(\d+)", it)) / 1024
+
+    return total(gateways), total(workers)
+
+
+def _children(pid: int) -> list[int]:
+    every = (int(it) for it in os.listdir("/proc") if it.isdigit())
+    return [it for it in every if f"\nPPid:\t{pid}\n" in _read(it, "status")]
+
+
+def _read(pid: int, name: str) -> str:
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except OSError:
+        return ""
