@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from workbench.cli import running
+from workbench.cli import completion, running
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import say, say_json
 from workbench.cli.session import with_workbench
@@ -19,7 +19,7 @@ from workbench.text import Json
 
 
 @click.command("call")
-@click.argument("tool_id")
+@click.argument("tool_id", shell_complete=completion.tool_ids)
 @click.argument("given", metavar="[JSON]", default="{}")
 @click.option(
     "--arg",

@@ -4,6 +4,7 @@ import importlib
 import io
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,12 +14,16 @@ from workbench.cli.console import notice
 from workbench.errors import WorkbenchError
 from workbench.project.options import Options
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # Each is the object `command` of a module, imported only when it runs, which keeps start-up short.
 COMMANDS = (
     "app",
     "audit",
     "call",
     "check",
+    "completion",
     "debug",
     "doctor",
     "install",
@@ -60,6 +65,11 @@ class Commands(click.Group):
             args = ["app", *args]
         return super().resolve_command(ctx, args)
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, "file")]
+
 
 @click.group(
     cls=Commands,
@@ -72,7 +82,8 @@ class Commands(click.Group):
 def cli(options: Options) -> None:
     """Browse MCP tools, script them in a sandbox, and keep what works as skills.
 
-    With no command, opens the app, with FILE in the editor.
+    With no command, opens the app, with FILE in the editor. To look around first, try
+    `mcp-workbench tools --demo`.
     """
     if click.get_current_context().invoked_subcommand is None:
         from workbench.cli.app import open_app
@@ -81,9 +92,7 @@ def cli(options: Options) -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
         status = cli.main(prog_name="mcp-workbench", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -96,6 +105,28 @@ def main() -> None:
     except (click.ClickException, WorkbenchError) as error:
         notice(f"error: {error}")
         status = 2
-    except click.Abort:
+    except OSError as error:
+        _discard_unwritten()
+        where = f"{error.filename}: " if error.filename else ""
+        notice(f"error: {where}{error.strerror or error}.")
+        status = 2
+    except (click.Abort, KeyboardInterrupt):
         status = 130
     sys.exit(status if isinstance(status, int) else 0)
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name)
+        if stream is None:  # The caller closed it.
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, mode)))
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def _discard_unwritten() -> None:
+    """What a full disk has refused would be tried again, with a traceback, as Python exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -82,7 +82,7 @@ def list_runs(
 
 
 @command.command("show")
-@click.argument("run_id", metavar="ID")
+@runs_control.id_argument
 @click.option("--call", "number", type=click.IntRange(1), metavar="N", help="Only call N's result.")
 @click.option("--code", is_flag=True, help="Only the script, to edit and replay.")
 @reveal_option
@@ -127,7 +127,7 @@ def _with_result(bench: Workbench, record: RunRecord, number: int) -> RunRecord:
 
 
 @command.command("replay")
-@click.argument("run_id", metavar="ID")
+@runs_control.id_argument
 @click.argument("file", required=False, type=click.Path(allow_dash=True))
 @click.option("--live", is_flag=True, help="Send the calls that the recording lacks.")
 @reveal_option

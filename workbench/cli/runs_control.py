@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 import click
 
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import say, say_json
 from workbench.cli.running import parse_object
@@ -20,7 +21,7 @@ from workbench.runs.approval import Decision, Scope
 _PATIENCE = 10  # Seconds.
 _SPANS = {Scope.ONCE: "once", Scope.RUN: "for this run", Scope.ALWAYS: "from now on"}
 
-_id_argument = click.argument("run_id", metavar="ID")
+id_argument = click.argument("run_id", metavar="ID", shell_complete=completion.run_ids)
 _call_option = click.option(
     "--call", "number", type=click.IntRange(1), metavar="N", help="Only if it is call N that waits."
 )
@@ -35,7 +36,7 @@ _scope_option = click.option(
 
 
 @click.command("approve")
-@_id_argument
+@id_argument
 @_scope_option
 @click.option("--arguments", metavar="JSON", help="Send these in place of the script's.")
 @_call_option
@@ -55,7 +56,7 @@ def approve(
 
 
 @click.command("deny")
-@_id_argument
+@id_argument
 @click.option("--reason", default="", metavar="TEXT", help="Why; the agent reads it.")
 @_scope_option
 @_call_option
@@ -69,7 +70,7 @@ def deny(
 
 
 @click.command("cancel")
-@_id_argument
+@id_argument
 @json_option
 @common_options
 def cancel(options: Options, run_id: str, as_json: bool) -> None:

@@ -5,7 +5,7 @@ import threading
 
 import click
 
-from workbench.cli import servers_import
+from workbench.cli import completion, servers_import
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json, say_table
 from workbench.cli.running import budgeted
@@ -57,7 +57,7 @@ command.add_command(servers_import.command)
 
 
 @command.command("login")
-@click.argument("name")
+@click.argument("name", shell_complete=completion.server_names)
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @json_option
 @common_options
@@ -87,7 +87,7 @@ def login(options: Options, name: str, no_browser: bool, as_json: bool) -> int:
 
 
 @command.command("logout")
-@click.argument("name")
+@click.argument("name", shell_complete=completion.server_names)
 @common_options
 def logout(options: Options, name: str) -> None:
     """Forget a server's OAuth tokens."""
@@ -101,7 +101,7 @@ def logout(options: Options, name: str) -> None:
 
 
 @command.command("log")
-@click.argument("name")
+@click.argument("name", shell_complete=completion.server_names)
 @json_option
 @common_options
 def log(options: Options, name: str, as_json: bool) -> None:

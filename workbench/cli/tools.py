@@ -3,6 +3,7 @@
 import click
 
 from workbench.catalog.tool import Detail
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json
 from workbench.cli.running import budgeted
@@ -24,7 +25,12 @@ _BEST = 10
     show_default=True,
     help="How much to show of each tool.",
 )
-@click.option("--server", metavar="NAME", help="Only this server's tools.")
+@click.option(
+    "--server",
+    metavar="NAME",
+    shell_complete=completion.server_names,
+    help="Only this server's tools.",
+)
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Show at most this many.")
 @click.option("--refresh", is_flag=True, help="Ask the servers again, not the cache.")
 @json_option
