@@ -1,0 +1,99 @@
+"""Searches the contents of files through the filesystem server, which only searches names."""
+
+import json
+import posixpath
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from sandbox import ToolError, call_tool
+
+from skills import fan_out, find_server, grep_result, load_rows
+
+_NEVER_READ = [".git", "node_modules", ".venv", "__pycache__", ".mcp-workbench"]
+_BINARY = ".png .jpg .jpeg .gif .webp .ico .pdf .zip .gz .whl .wasm .so .mp4 .woff2 .sqlite"
+_MOST_FILES = 2000
+
+
+async def run(
+    *,
+    pattern: str,
+    path: str = ".",
+    glob: str | list[str] = "*",
+    exclude: list[str] | None = None,
+    regex: bool = False,
+    ignore_case: bool = False,
+    limit: int = 20,
+    server: str | None = None,
+) -> dict[str, Any]:
+    wanted = grep_result.compiled(pattern, regex, ignore_case)
+    server = server or await find_server.run(tool="directory_tree")
+    names = matching(await tree(server, path, exclude), glob)
+    texts, skipped = await read(server, path, names)
+    matches = [
+        {"file": name, "line": number, "text": grep_result.excerpt(match, 80)}
+        for name, text in texts.items()
+        for number, line in enumerate(text.split("\n"), 1)
+        if (match := wanted.search(line.removesuffix("\r")))
+    ]
+    return {
+        "count": len(matches),
+        "files": len({it["file"] for it in matches}),
+        "searched": len(texts),
+        "skipped": skipped[:limit],
+        "matches": matches[:limit],
+    }
+
+
+async def tree(server: str, path: str, exclude: list[str] | None) -> list[str]:
+    """The files and folders under `path`, relative to it. A folder ends in a slash."""
+    arguments = {"path": path, "excludePatterns": _NEVER_READ + load_rows.listed(exclude)}
+    listing = _content(await call_tool(f"{server}__directory_tree", arguments))
+    return sorted(_walk(json.loads(listing) if isinstance(listing, str) else listing, ""))
+
+
+def matching(names: list[str], glob: str | list[str]) -> list[str]:
+    """The files whose path or own name fits a glob."""
+    globs = [it.removeprefix("**/") for it in load_rows.listed(glob)]
+    return [
+        name
+        for name in names
+        if not name.lower().endswith(("/", *_BINARY.split()))
+        and any(fnmatchcase(name, it) or fnmatchcase(posixpath.basename(name), it) for it in globs)
+    ]
+
+
+async def read(server: str, path: str, names: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The texts by name, and the names of the files that are binary or could not be read."""
+    if len(names) > _MOST_FILES:
+        raise ValueError(f"{len(names):,} files match, over {_MOST_FILES:,}. Narrow path or glob.")
+
+    async def one(name: str) -> str | None:
+        try:
+            text = await read_one(server, posixpath.join(path, name))
+        except ToolError as error:
+            if error.kind != "tool":
+                raise
+            return None
+        return None if "\0" in text else text
+
+    texts = dict(zip(names, await fan_out.each(one, names), strict=True))
+    found = {name: text for name, text in texts.items() if text is not None}
+    return found, [name for name in names if name not in found]
+
+
+async def read_one(server: str, file: str) -> str:
+    # Raw, or a file that holds JSON could arrive decoded.
+    result = await call_tool(f"{server}__read_text_file", {"path": file}, raw=True)
+    return "".join(block.get("text", "") for block in result["content"])
+
+
+def _content(result: Any) -> Any:
+    return result["content"] if isinstance(result, dict) else result
+
+
+def _walk(entries: list[dict[str, Any]], folder: str) -> Iterator[str]:
+    for entry in entries:
+        name = folder + entry["name"] + "/" * (entry["type"] == "directory")
+        yield name
+        yield from _walk(entry.get("children", []), name)

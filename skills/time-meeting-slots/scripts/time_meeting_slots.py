@@ -1,0 +1,77 @@
+"""Meeting times that fall within working hours in several time zones, or come closest."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+from sandbox import call_tool
+
+from skills import fan_out, find_server, load_rows
+
+_DAY = 24 * 60
+_STEP = 15  # Minutes. Every zone's offset is a multiple of it.
+
+
+async def run(
+    *,
+    zones: list[str],
+    minutes: int = 60,
+    hours: str | dict[str, str] = "09:00-17:00",
+    limit: int = 3,
+    server: str | None = None,
+) -> dict[str, Any]:
+    zones = load_rows.listed(zones)
+    if not zones or not 0 < minutes <= _DAY:
+        raise ValueError("Give at least one zone, and minutes from 1 to 1440.")
+    by_zone = hours if isinstance(hours, dict) else dict.fromkeys(zones, hours)
+    if strays := sorted(set(by_zone) - set(zones)):
+        raise ValueError(f"hours names {strays[0]}, which is not among the zones.")
+    spans = [_span(by_zone.get(it, "09:00-17:00")) for it in zones]
+    server = server or await find_server.run(tool="get_current_time")
+
+    async def now_in(zone: str) -> datetime:
+        answer = await call_tool(f"{server}__get_current_time", {"timezone": zone})
+        return datetime.fromisoformat(answer["datetime"])
+
+    clocks = await fan_out.each(now_in, zones)
+    midnight = clocks[0].replace(hour=0, minute=0, second=0, microsecond=0)
+    options = []
+    for start in range(0, _DAY, _STEP):
+        local = [(midnight + timedelta(minutes=start)).astimezone(it.tzinfo) for it in clocks]
+        strain = [_outside(it, minutes, *span) for it, span in zip(local, spans, strict=True)]
+        # Squared, so that two people an hour off beat one person two hours off.
+        options.append((sum(it * it for it in strain), start, local, strain))
+
+    chosen: list[int] = []
+    slots = []
+    options.sort(key=lambda it: it[:2])
+    fits = options[0][0] == 0
+    for cost, start, local, strain in options:
+        apart = all(abs(start - it) >= minutes for it in chosen)
+        if len(slots) < limit and apart and not (fits and cost):
+            chosen.append(start)
+            times = {zone: _clock(it, midnight) for zone, it in zip(zones, local, strict=True)}
+            outside = {zone: it for zone, it in zip(zones, strain, strict=True) if it}
+            slots.append({"start": times} | ({"minutes_outside": outside} if outside else {}))
+    return {"offsets_as_of": midnight.date().isoformat(), "fits": fits, "slots": slots}
+
+
+def _span(hours: str) -> tuple[int, int]:
+    """The start and length in minutes. A night shift runs past midnight."""
+    parsed = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d) ?- ?([01]?\d|2[0-4]):([0-5]\d)", str(hours))
+    if not parsed:
+        raise ValueError(f'Write hours like "09:00-17:00", not {hours!r}.')
+    start, end = (int(parsed[at]) * 60 + int(parsed[at + 1]) for at in (1, 3))
+    return start, (end - start) % _DAY or _DAY
+
+
+def _outside(start: datetime, minutes: int, opens: int, length: int) -> int:
+    """By how many minutes the working day would have to be stretched."""
+    after = (start.hour * 60 + start.minute - opens) % _DAY
+    stretches = (max(-it, 0) + max(it + minutes - length, 0) for it in (after, after - _DAY))
+    return 0 if length == _DAY else min(stretches)
+
+
+def _clock(local: datetime, midnight: datetime) -> str:
+    days = (local.date() - midnight.date()).days
+    return f"{local:%H:%M}" + (f" ({days:+} day)" if days else "")
