@@ -124,6 +124,13 @@ class RunRecord:
     skills: tuple[str, ...] = ()  # Those that it imported.
     notes: tuple[str, ...] = ()  # Warnings, and why a replay is not exact.
 
+    @property
+    def compares(self) -> bool:
+        """Whether any call was answered, without which a saving means nothing."""
+        return any(
+            it.tokens or it.status in (CallStatus.OK, CallStatus.REPLAYED) for it in self.calls
+        )
+
     def to_json(self) -> Json:
         return vars(self) | {
             "started": timestamp(self.started),

@@ -69,7 +69,7 @@ class Runner:
     ) -> Run:
         """Raises before anything is done if the request is unfit or cannot be journalled."""
         parts = self._parts
-        self._loading = self._loading or asyncio.create_task(asyncio.to_thread(counting.load))
+        self._loading = self._loading or asyncio.create_task(_load_tokenizer())
         parts.note_secrets()
         request = replace(
             request,
@@ -146,6 +146,9 @@ class Runner:
         async with instance_for(self._parts, run) as instance:
             if instance is None:
                 return run.ending.result()
+            if self._loading and not self._loading.done():
+                with run.stopwatch.held():
+                    await self._loading
             return await Execution(self._parts, run, instance).outcome()
 
     async def _direct(self, request: CallRequest, run: Run) -> Outcome:
@@ -175,6 +178,12 @@ class Runner:
             if due and (alert := journal.alert()):
                 self._alerted = time.time()
                 self._notice(alert)
+
+
+async def _load_tokenizer() -> None:
+    """Loading holds the GIL, so a worker or a server is given a moment to be spawned first."""
+    await asyncio.sleep(0.005)
+    await asyncio.to_thread(counting.load)
 
 
 def _terms(request: RunRequest, settings: Settings) -> Terms:
