@@ -1,5 +1,6 @@
 """What the sandbox lacks, and errors that say what to use instead."""
 
+import multiprocessing.process
 import os
 import socket
 import subprocess
@@ -18,7 +19,8 @@ _NO_NATIVE = "It needs native code, which the sandbox cannot load. Use {} instea
 _INSTEAD = {
     name: text
     for names, text in {
-        "ssl _ssl requests httpx aiohttp urllib3 pyodide js": NO_NETWORK,
+        "ssl _ssl requests httpx aiohttp urllib3": NO_NETWORK,
+        "pyodide js": "There is no JavaScript here. In place of pyfetch, use `await fetch(url)`.",
         "_multiprocessing _posixsubprocess _posixshmem": NO_PROCESSES,
         "_curses _tkinter termios readline msvcrt winsound": _NO_SCREEN,
         "fcntl grp pwd resource syslog nt winreg": _NO_SYSTEM,
@@ -57,7 +59,8 @@ def install() -> None:
         (socket, "getaddrinfo gethostbyname create_connection socketpair", no_network),
         (socket.socket, "__init__", no_network),
         (subprocess.Popen, "__init__", no_processes),
-        (os, "system popen", no_processes),
+        (multiprocessing.process.BaseProcess, "start", no_processes),
+        (os, "system popen pipe", no_processes),
         (threading.Thread, "start", no_threads),
         (sys.modules["_thread"], "start_new_thread", no_threads),
         (sys.modules["builtins"], "input", _refusing(EOFError, _NO_SCREEN)),

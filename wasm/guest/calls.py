@@ -2,9 +2,11 @@
 
 import asyncio
 import inspect
+import warnings
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any
+from types import CoroutineType
+from typing import Any, cast
 
 from guest import channel, frames
 from guest.channel import Message
@@ -42,6 +44,7 @@ class _Unstarted:
 _unstarted: dict[int, _Unstarted] = {}
 _abandoned: list[NeverAwaited] = []
 refusal: str | None = None  # Set while a debugger evaluates.
+strict = False  # The script makes calls, so any coroutine of its own may hold one.
 
 
 def request(
@@ -66,7 +69,7 @@ def request(
         value = _with_blobs(answer["value"]) if answer.get("binary") else answer["value"]
         return finish(value) if finish else value
 
-    made.coroutine = coroutine = call()
+    coroutine = made.coroutine = cast("CoroutineType[Any, Any, Any]", call())
     coroutine.__name__ = coroutine.__qualname__ = label
     _unstarted[id(made)] = made
     return coroutine
@@ -104,3 +107,25 @@ def never_awaited() -> NeverAwaited | None:
     _unstarted.clear()
     _abandoned.clear()
     return found[0] if found else None
+
+
+def note_left_in(namespace: dict[str, Any]) -> None:
+    for value in list(namespace.values()):
+        if type(value) is CoroutineType and inspect.getcoroutinestate(value) == "CORO_CREATED":
+            _note_dropped(value)
+
+
+def _note_dropped(coroutine: Any) -> bool:
+    """A forgotten `await main()` would otherwise skip every call in it, and succeed."""
+    code = coroutine.cr_code
+    if not strict or refusal or not frames.is_own(code.co_filename):
+        return False
+    defined = code.co_firstlineno if code.co_filename == frames.script else None
+    line = frames.script_line(frames.running()) or defined
+    _abandoned.append(NeverAwaited(coroutine.__qualname__, line))
+    return True
+
+
+def install() -> None:
+    warn = vars(warnings)["_warn_unawaited_coroutine"]
+    vars(warnings)["_warn_unawaited_coroutine"] = lambda it: _note_dropped(it) or warn(it)

@@ -3,12 +3,13 @@
 import itertools
 import json
 import marshal
-import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import wit_world
+
+from guest import printing
 
 Message = dict[str, Any]
 FOREVER = -1.0
@@ -26,12 +27,13 @@ checkpoint: Callable[[str | None], None] = lambda tool: None  # noqa: E731
 
 
 def send(message: Message) -> None:
-    if sys.__stdout__ is not None and not sys.__stdout__.closed:
-        sys.__stdout__.flush()
+    printing.flush()
     wit_world.send(encode(message))
 
 
 def next_message(timeout: float) -> Message | None:
+    if timeout:
+        printing.flush()
     packed = wit_world.receive(timeout)
     if not packed:
         return None

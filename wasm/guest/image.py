@@ -1,12 +1,11 @@
 """Shapes the interpreter while it is being built; every instance starts from the result."""
 
-import gc
 import importlib
 import os
 import py_compile
 import sys
 
-from guest import chance, clock
+from guest import chance, clock, memory
 
 # The build mounts the folder that holds entry.py here.
 _EXPORT = "/0/python"
@@ -35,9 +34,7 @@ def seal() -> None:
     sys.path_importer_cache.clear()
     sys.dont_write_bytecode = True
     sys.argv = ["script"]
-    # The collector would otherwise touch, and so copy, every page of the snapshot.
-    gc.collect()
-    gc.freeze()
+    memory.seal()
 
 
 def _export_library() -> None:

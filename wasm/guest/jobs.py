@@ -13,7 +13,20 @@ import warnings
 from types import ModuleType
 from typing import Any
 
-from guest import advice, api, calls, chance, channel, debugger, failures, files, frames, loop, uses
+from guest import (
+    advice,
+    api,
+    calls,
+    chance,
+    channel,
+    debugger,
+    failures,
+    files,
+    frames,
+    loop,
+    printing,
+    uses,
+)
 from guest.channel import Message
 from guest.clock import clock
 from guest.compiling import Program, compile_script, parse
@@ -27,22 +40,23 @@ vars(_main).update(api.BOUND)
 vars(_sandbox).update(api.IMPORTABLE)
 sys.meta_path.insert(0, Finder())
 tempfile.tempdir = "/tmp"
-for _part in (advice, loop, files, debugger):
+for _part in (advice, calls, loop, files, debugger):
     _part.install()
 
 _loop = loop.Loop()  # One for the instance, so that the prompt's entries can share its objects.
 _reserve = [bytearray(512 * 1024)]  # Given up to have room for reporting a MemoryError.
+_OUT_OF_MEMORY = channel.encode(
+    {"status": "memory", "error": {"type": "", "message": "", "line": None, "traceback": ""}}
+)
 
 
 def boot() -> None:
     os.chdir("/workspace")
+    printing.start()
     files.wrote = False
-    # Unbuffered, so that a run that is killed keeps all that it printed.
-    printed = io.FileIO(1, "w", closefd=False)
-    stream = io.TextIOWrapper(printed, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
-    vars(sys).update(stdout=stream, stderr=stream, __stdout__=stream, __stderr__=stream)
     # Each page of the snapshot is copied when first written to; some of that is done ahead here.
-    compile_script(parse("[1]", "<boot>"), "[1]", "<boot>")
+    _compile({"code": "[1]"})[0].start({})
+    chance.start("")
     channel.encode(as_value({"": [1]}))
 
 
@@ -52,8 +66,12 @@ def run() -> str:
     channel.controls.clear()
     frames.script = job["filename"]
     frames.register(frames.script, job["code"])
-    outcome = _check(job) if job["op"] == "check" else _run(job)
-    return channel.encode(outcome)
+    try:
+        return channel.encode(_check(job) if job["op"] == "check" else _run(job))
+    except MemoryError:
+        return _OUT_OF_MEMORY
+    finally:
+        printing.finish()
 
 
 def _compile(job: Message) -> tuple[Program, list[Message]]:
@@ -78,6 +96,7 @@ def _run(job: Message) -> Message:
     if found and job["check"] and not channel.ask("check", uses=found):
         return {"status": "rejected"}
     _begin(job)
+    calls.strict = bool(found)
     outcome: Message
     try:
         outcome = {"status": "ok", "value": _execute(program, keep=job["keep"])}
@@ -85,7 +104,7 @@ def _run(job: Message) -> Message:
         _reserve.clear()
         outcome = _failed(error)
     debugger.debugger.finish()
-    if not job["keep"]:
+    if not job["keep"] and outcome["status"] != "memory":
         _close_files()
     return outcome | {"tape": requests.tape(), "read": files.read, "wrote": files.wrote}
 
@@ -111,6 +130,8 @@ def _execute(program: Program, *, keep: bool) -> Any:
         if leaving.code not in (None, 0):
             raise
         value = None
+    if not keep:
+        calls.note_left_in(namespace)
     if forgotten := calls.never_awaited():
         raise forgotten
     if inspect.iscoroutine(value):
@@ -119,7 +140,10 @@ def _execute(program: Program, *, keep: bool) -> Any:
         raise calls.NeverAwaited(value.__qualname__, last_line)
     if keep and value is not None:
         namespace["_"] = value
-    return as_value(value)
+    converted = as_value(value)
+    if forgotten := calls.never_awaited():  # The value may be a generator that makes calls.
+        raise forgotten
+    return converted
 
 
 def _await(script: Any) -> Any:

@@ -1,7 +1,8 @@
 """An asyncio event loop that waits on the host, since the usual one needs a socket pair."""
 
 import asyncio
-from collections.abc import Callable
+import itertools
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from guest import advice, channel, frames
@@ -10,7 +11,23 @@ from guest.requests import requests
 _NOTICEABLE = 0.05  # Seconds of waiting after which a watcher is told the line.
 
 
-class Task(asyncio.Task[Any]):
+class _Numbered:
+    """Hashed by a serial number, not its address, so that a replay orders sets alike."""
+
+    _numbers = itertools.count()
+    _number: int
+
+    def __hash__(self) -> int:
+        if "_number" not in vars(self):
+            self._number = next(self._numbers)
+        return self._number
+
+
+class Future(_Numbered, asyncio.Future[Any]):
+    pass
+
+
+class Task(_Numbered, asyncio.Task[Any]):
     """Knows whether anything ever waited for it."""
 
     observed = False
@@ -35,13 +52,16 @@ class Loop(asyncio.BaseEventLoop):
         self._selector = _Selector()
         self.set_task_factory(lambda loop, coro, **more: Task(coro, loop=loop, **more))
 
+    def create_future(self) -> asyncio.Future[Any]:
+        return Future(loop=self)
+
     def _process_events(self, events: object) -> None:
         pass
 
     def _write_to_self(self) -> None:
         pass
 
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> Any:
+    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         """There are no threads, so the function runs here and now, as in Pyodide."""
         future = self.create_future()
         try:
@@ -55,6 +75,14 @@ class Loop(asyncio.BaseEventLoop):
 
 
 _run = asyncio.run
+_as_completed = asyncio.as_completed
+
+
+def _as_completed_in_order(fs: Iterable[Awaitable[Any]], *, timeout: float | None = None) -> Any:
+    """asyncio would start the coroutines in the order of a set, which is that of addresses."""
+    if asyncio.isfuture(fs) or asyncio.iscoroutine(fs):
+        raise TypeError(f"expects an iterable of awaitables, not {type(fs).__name__}")
+    return _as_completed([asyncio.ensure_future(it) for it in dict.fromkeys(fs)], timeout=timeout)
 
 
 def _run_anywhere(main: Any, **options: Any) -> Any:
@@ -76,3 +104,4 @@ def _run_anywhere(main: Any, **options: Any) -> Any:
 def install() -> None:
     type(asyncio.events._get_event_loop_policy())._loop_factory = Loop  # type: ignore[attr-defined]
     vars(asyncio)["run"] = _run_anywhere
+    vars(asyncio)["as_completed"] = vars(asyncio.tasks)["as_completed"] = _as_completed_in_order

@@ -57,8 +57,8 @@ class _Reader:
                 self._note_exit(node)
             case ast.Call(func=ast.Name(id="exit" | "quit") | ast.Attribute(attr="exit")):
                 self._note_exit(node)
-            case _ if isinstance(name := getattr(node, "name", None), str):
-                self._bindings[name] += not isinstance(node, ast.alias)
+            case _ if isinstance(named := getattr(node, "name", None), str):
+                self._bindings[named] += not isinstance(node, ast.alias)
 
     def _note_exit(self, node: ast.stmt | ast.expr) -> None:
         ends = _LOOPS if isinstance(node, ast.Break | ast.Continue) else (*_FUNCTIONS, ast.Module)

@@ -20,6 +20,7 @@ from typing import Any
 DEEPEST = 100
 _MOST_BITS = 14_000  # Python's JSON readers refuse an integer of more than 4,300 digits.
 _PLAIN = frozenset({str, bool, type(None)})
+_SEQUENCES = (list, tuple, deque)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -65,10 +66,12 @@ class _Converter:
         convert = self.convert
         if type(value) is dict or isinstance(value, Mapping):
             return {
-                key if type(key) is str else self._key(key): convert(item)
+                key if type(key) is str else self._key(key): (
+                    item if type(item) is str else convert(item)
+                )
                 for key, item in value.items()
             }
-        if isinstance(value, list | tuple | deque):
+        if isinstance(value, _SEQUENCES):
             return [convert(item) for item in value]
         if isinstance(value, Set) and not isinstance(value, _VIEWS):
             return [convert(item) for item in _in_order(value)]
@@ -134,7 +137,7 @@ _MOST_DRAINED = 1_000_000
 
 
 def _drained(source: Collection[Any] | Iterator[Any]) -> list[Any]:
-    items = []
+    items: list[Any] = []
     for item in source:
         if len(items) == _MOST_DRAINED:
             return [*items, "<more items left out>"]
@@ -161,7 +164,7 @@ def _digits(number: int) -> str:
 
 def describe(value: Any) -> str:
     """A repr that cannot fail, and holds no address that would differ in a replay."""
-    if type(value).__repr__ is object.__repr__:
+    if type(value).__repr__ is vars(object)["__repr__"]:
         return f"<{type(value).__name__} object>"
     if isinstance(value, types.FunctionType):
         return f"<function {value.__qualname__}>"

@@ -110,12 +110,15 @@ class Instance:
     def prepare(self, plan: Plan) -> None:
         """Drop the guest and all that it left, and make a fresh one."""
         self._close_printed()
-        previous, self._folder = self._folder, self._home / str(next(self._numbers))
-        self.plan = plan
+        previous, self.plan = self._folder, plan
         try:
-            self.tmp.mkdir(parents=True)
-            if plan.workspace is None:
-                self.workspace.mkdir()
+            if plan.workspace and self._left_nothing():
+                (previous / "printed").unlink()
+            else:
+                self._folder = self._home / str(next(self._numbers))
+                self.tmp.mkdir(parents=True)
+                if plan.workspace is None:
+                    self.workspace.mkdir()
             self._printed = os.open(self._folder / "printed", os.O_RDONLY | os.O_CREAT, 0o600)
             (self.root / ".inbox").unlink(missing_ok=True)
             for name in ("servers", "skills"):
@@ -141,8 +144,14 @@ class Instance:
             "inbox": str(self.root / ".inbox"),
         }
         self._write(Kind.PREPARE, prepared)
-        if previous.exists():
+        if previous != self._folder and previous.exists():
             asyncio.get_running_loop().run_in_executor(None, _discard, previous)
+
+    def _left_nothing(self) -> bool:
+        try:
+            return not os.listdir(self.tmp) and len(os.listdir(self._folder)) == 2
+        except FileNotFoundError:
+            return False
 
     def start(
         self, job: Json, *, cpu_seconds: float, message_mb: int, wall: tuple[int, ...] = ()
