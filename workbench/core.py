@@ -6,7 +6,6 @@ from dataclasses import replace
 from types import TracebackType
 
 from workbench.catalog.catalog import Catalog
-from workbench.catalog.shapes import Shapes
 from workbench.catalog.tool import Detail, Entry
 from workbench.demo.launch import demo_commands
 from workbench.errors import WorkbenchError
@@ -56,8 +55,7 @@ class Workbench:
         self.journal = Journal(self.project)
         self.sandbox = Sandbox(notice)
         self.skills = Library(self.project, self.setup.trust)
-        shapes = Shapes(self.project)
-        self.directory = Directory(self.servers, shapes, self.setup.settings, self.skills)
+        self.directory = Directory(self.project, self.servers, self.setup.settings, self.skills)
         self.parts = Parts(
             self.project,
             self.setup,

@@ -15,6 +15,7 @@ from workbench.catalog.terms import STOP_WORDS, SYNONYMS, chunk_words, chunks, i
 # length counts against it.
 _FIELDS = ((2.0, 0.3), (3.0, 0.5), (1.0, 0.5), (0.7, 0.75), (0.3, 0.75))
 _SATURATION = 2.5
+_CROWDING = 0.07  # A server with many tools has more that match by chance, so each counts less.
 _RELATED = 0.5  # The trust in a synonym, or in a longer word that starts with a known one.
 _GUESSED = 0.7  # The trust in the completion or correction of an unknown word.
 _CHARACTER = 0.3  # The trust in one Chinese character, against a pair.
@@ -45,8 +46,10 @@ class WordIndex:
                 for term, times in Counter(terms).items():
                     found = frequencies[term]
                     found[number] = found.get(number, 0) + share * times
+        sizes = Counter(it[0] for it in documents)
+        priors = [sizes[it[0]] ** -_CROWDING for it in documents]
         self._postings = {
-            term: {number: it / (it + _SATURATION) for number, it in found.items()}
+            term: {number: priors[number] * it / (it + _SATURATION) for number, it in found.items()}
             for term, found in frequencies.items()
         }
         self._words = sorted(self._stems)

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from workbench.catalog.catalog import Catalog
 from workbench.catalog.search import Document
 from workbench.catalog.shapes import Shapes
 from workbench.catalog.tool import Detail, Entry, Tool
 from workbench.errors import CallError, NotFoundError
+from workbench.project.folders import Project
 from workbench.project.settings import Settings
 from workbench.runs.skill_shelf import SkillShelf
 from workbench.servers.pool import ServerPool
@@ -21,12 +23,13 @@ _SKILLS = "skills"
 class Directory:
     def __init__(
         self,
+        project: Project,
         pool: ServerPool,
-        shapes: Shapes,
         settings: Callable[[], Settings],
         skills: SkillShelf,
     ) -> None:
-        self.shapes = shapes
+        self.shapes = Shapes(project)
+        self._root = project.root
         self._pool = pool
         self._settings = settings
         self._skills = skills
@@ -44,7 +47,10 @@ class Directory:
                 listings = {name: self._pool.listing(name) for name in self._pool.names()}
                 tools = {name: it.tools if it else () for name, it in listings.items()}
                 self._definition_tokens = sum(it.tokens for it in listings.values() if it)
-                self._catalog, self._made_from = Catalog(tools, self.shapes, inputs[1]), inputs
+                search = inputs[1]
+                if (folder := self._root / search.model).is_dir():
+                    search = replace(search, model=str(folder))
+                self._catalog, self._made_from = Catalog(tools, self.shapes, search), inputs
             return self._catalog
 
     @property
