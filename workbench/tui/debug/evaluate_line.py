@@ -1,0 +1,42 @@
+"""The line in which expressions are typed, with their history on the arrow keys."""
+
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.message import Message
+from textual.widgets import Input
+
+from workbench.tui.keys import action
+
+
+class EvaluateLine(Input):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("debug.leave_line", "escape", "Back to stepping", show=True),
+        ("up", "recall(-1)"),
+        ("down", "recall(1)"),
+    ]
+
+    class Left(Message):
+        pass
+
+    def __init__(self, placeholder: str) -> None:
+        super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)
+        self._history: list[str] = []
+        self._at = 0
+
+    def begin(self, text: str) -> None:
+        self.value = text
+        self.cursor_position = len(text)
+
+    async def action_submit(self) -> None:
+        await super().action_submit()
+        if self.value.strip():
+            self._history.append(self.value)
+        self._at, self.value = len(self._history), ""
+
+    def action_recall(self, by: int) -> None:
+        self._at = min(max(self._at + by, 0), len(self._history))
+        self.begin([*self._history, ""][self._at])
+
+    def action_leave_line(self) -> None:
+        self.post_message(self.Left())

@@ -1,0 +1,64 @@
+"""Code to read, with the line where the script stands and the breakpoints in its gutter."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+
+from workbench.tui.runs.rows import Rows
+from workbench.tui.text import LONGEST_LINE, plain
+from workbench.tui.widgets import highlighting
+
+_MOST_COLOURED = 100_000  # Characters.
+
+
+class SourceView(Rows[int]):
+    BINDINGS: ClassVar[list[BindingType]] = [("left", "pan(-20)"), ("right", "pan(20)")]
+
+    def __init__(self, *, id: str | None = None, classes: str = "") -> None:
+        super().__init__(self._line, id=id, classes=f"quiet {classes}")
+        self._source: str | None = None
+        self._lines: list[Text] = []
+        self._mark: tuple[int | None, str] = None, ""
+        self._breakpoints: Mapping[int, str] = {}
+        self._left = 0
+
+    def read(self, source: str) -> None:
+        if source == self._source:
+            return
+        self._source, self._mark, self._left = source, (None, ""), 0
+        text = plain(source.expandtabs(4))
+        if len(text) < _MOST_COLOURED:
+            for start, end, style in highlighting.spans(text.plain, "python"):
+                text.stylize(style, start, end)
+        self._lines = list(text.split("\n"))
+        self.show(range(1, len(self._lines) + 1), 0)
+
+    def mark(self, line: int | None, colour: str) -> None:
+        """Point at a line, and go there if it is another than before."""
+        if line and (line, colour) != self._mark:
+            self.place(line - 1)
+            self.call_after_refresh(self.reveal)
+        self._mark = line, colour
+        self.refresh()
+
+    def show_breakpoints(self, conditions: Mapping[int, str]) -> None:
+        self._breakpoints = conditions
+        self.refresh()
+
+    def action_pan(self, by: int) -> None:
+        self._left = min(max(self._left + by, 0), LONGEST_LINE)
+        self.refresh()
+
+    def _line(self, number: int, width: int) -> Text:
+        here, colour = self._mark[0] == number, self._mark[1]
+        condition = self._breakpoints.get(number)
+        figure = f"{number:>{len(str(len(self._lines)))}}"
+        return Text.assemble(
+            (" " if condition is None else "●", "red"),
+            (f"▶ {figure} ", f"bold reverse {colour}") if here else (f"  {figure} ", "bright_black"),
+            " ",
+            self._lines[number - 1][self._left : self._left + width],
+            plain(f"  if {condition}" if condition else "", "red italic"),
+        )

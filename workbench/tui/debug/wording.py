@@ -1,0 +1,53 @@
+"""How a paused script is put into words: why it stopped, its variables, its stack and tasks."""
+
+from pathlib import PurePosixPath
+
+from rich.text import Text
+
+from workbench.runs.stops import SCRIPT, Frame, Stop, TaskState, Trap, Variable
+from workbench.tui.runs.rows import fitted, spread
+from workbench.tui.text import one_line
+
+
+def place(frame: Frame) -> str:
+    if frame.file == SCRIPT:
+        return f"line {frame.line}"
+    return f"{PurePosixPath(frame.file).name}:{frame.line}"
+
+
+def why(stop: Stop) -> str:
+    """Such as "at line 3, before crm__update_lead"."""
+    reason = {
+        "breakpoint": f"where {stop.detail}" if stop.detail else "on a breakpoint",
+        "tool": f"before {stop.detail}",
+        "exception": f"on {stop.detail}",
+    }.get(stop.reason)
+    return ", ".join(filter(None, [f"at {place(stop.stack[-1])}", reason]))
+
+
+def where_it_stops(trap: Trap) -> str:
+    places = ["at its first line"] if trap.first_line else []
+    for it in trap.breakpoints:
+        words = [f"at line {it.line}" if it.line else "", it.condition and f"when {it.condition}"]
+        places.append(" ".join(filter(None, words)))
+    places += [f"before {it}" for it in trap.tools]
+    return " or ".join([*places, *(["on an uncaught exception"] if trap.exceptions else [])])
+
+
+def variable_line(variable: Variable, name_width: int, width: int) -> Text:
+    kind = variable.type if variable.size is None else f"{variable.type}({variable.size:,})"
+    name = fitted(one_line(variable.name, "blue"), min(name_width, width // 3))
+    left = Text.assemble(" ", name, "  ", one_line(variable.text))
+    return spread(left, Text.assemble(one_line(kind, "bright_black", 16), " "), width)
+
+
+def frame_line(frame: Frame, chosen: bool, width: int) -> Text:
+    name = "script" if frame.file == SCRIPT and frame.function.startswith("<") else frame.function
+    left = Text.assemble(("▶ " if chosen else "  ", "yellow"), one_line(name, "bold" * chosen))
+    return spread(left, one_line(place(frame), "bright_black", width * 2 // 3), width - 1)
+
+
+def task_line(task: TaskState, width: int) -> Text:
+    at = f":{task.frame.line}" if task.frame else ""
+    state = one_line(task.state, "cyan" if task.state == "running" else "")
+    return Text.assemble("  ", one_line(task.name + at, "bright_black", width // 2), " ", state)

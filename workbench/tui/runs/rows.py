@@ -1,0 +1,133 @@
+"""A list with a cursor that draws only the rows in sight, each to the width that it has."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+T = TypeVar("T")
+
+
+def fitted(text: Text, width: int) -> Text:
+    cell = text.copy()
+    cell.truncate(max(width, 1), overflow="ellipsis", pad=True)
+    return cell
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """Both on one line. It is the left that gives way."""
+    return Text.assemble(fitted(left, width - right.cell_len - 1), " ", right)
+
+
+class Rows(ScrollView, Generic[T], can_focus=True):
+    """`draw` gives an item's line for a width. The class "quiet" hides an unfocused cursor."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
+    DEFAULT_CSS = """
+    Rows {
+        height: 1fr;
+        overflow-x: hidden;
+        background: $background;
+        & > .rows--cursor { background: $panel; }
+        &.quiet > .rows--cursor { background: $background; }
+        &:focus > .rows--cursor { background: $primary 25%; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("up", "move(-1)"),
+        ("down", "move(1)"),
+        ("pageup", "leap(-1)"),
+        ("pagedown", "leap(1)"),
+        ("home", "edge(False)"),
+        ("end", "edge(True)"),
+        ("enter", "choose"),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        """The user moved the cursor."""
+
+        rows: "Rows[Any]"
+
+    @dataclass
+    class Chosen(Message):
+        rows: "Rows[Any]"
+        item: Any
+
+    def __init__(
+        self, draw: Callable[[T, int], Text], *, id: str | None = None, classes: str = ""
+    ) -> None:
+        super().__init__(id=id, classes=classes)
+        self.items: Sequence[T] = ()
+        self.cursor = 0
+        self.empty = ""
+        self._draw = draw
+
+    @property
+    def current(self) -> T | None:
+        return self.items[self.cursor] if self.items else None
+
+    def show(self, items: Sequence[T], cursor: int | None = None) -> None:
+        self.items = items
+        self.virtual_size = Size(0, max(len(items), 1))
+        self.place(self.cursor if cursor is None else cursor)
+
+    def place(self, cursor: int) -> None:
+        cursor, before = max(min(cursor, len(self.items) - 1), 0), self.cursor
+        self.cursor = cursor
+        if cursor != before:
+            self.reveal()
+        self.refresh()
+
+    def reveal(self) -> None:
+        """Scroll to the cursor, with some of what is around it."""
+        if height := self.size.height:
+            margin = min((height - 1) // 2, 2)
+            around = Region(0, max(self.cursor - margin, 0), 1, 2 * margin + 1)
+            self.scroll_to_region(around, animate=False, force=True, immediate=True, x_axis=False)
+
+    def on_resize(self) -> None:
+        self.reveal()
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place is not None and (row := place.y + self.scroll_offset.y) < len(self.items):
+            if row == self.cursor:
+                self.action_choose()
+            else:
+                self.action_move(row - self.cursor)
+
+    def action_move(self, by: int) -> None:
+        self.place(self.cursor + by)
+        self.post_message(self.Moved(self))
+
+    def action_leap(self, pages: int) -> None:
+        self.action_move(pages * max(self.size.height - 1, 1))
+
+    def action_edge(self, last: bool) -> None:
+        self.action_move((len(self.items) - 1 if last else 0) - self.cursor)
+
+    def action_choose(self) -> None:
+        if self.items:
+            self.post_message(self.Chosen(self, self.current))
+
+    def render_line(self, y: int) -> Strip:
+        row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        style = self.rich_style
+        if row < len(self.items):
+            line = self._draw(self.items[row], width)
+            if row == self.cursor:
+                style += Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
+        else:
+            line = Text(" " + self.empty if row == 0 else "", "bright_black")
+        # Assembled, because rich leaves out the style of a whole text that has no spans.
+        segments = Text.assemble(fitted(line, width), end="").render(self.app.console)
+        return Strip(segments).apply_style(style).adjust_cell_length(self.size.width, style)
