@@ -1,6 +1,7 @@
 """Tool calls as coroutines, and the watch for any that is never awaited."""
 
 import asyncio
+import gc
 import inspect
 import warnings
 from collections.abc import Callable, Coroutine
@@ -85,7 +86,7 @@ def _with_blobs(value: Any) -> Any:
 def note_abandoned() -> None:
     """As the main task ends: notes the calls of tasks that nothing ever waited for."""
     current = asyncio.current_task()
-    left = {it for it in frames.tasks() if it is not current and not getattr(it, "observed", True)}
+    left = {it for it in frames.tasks() if it is not current and getattr(it, "forgotten", False)}
     for waiting in requests.pending.values():
         if waiting.task in left and waiting.task and not waiting.task.cancelling():
             _abandoned.append(NeverAwaited(waiting.label, waiting.line))
@@ -109,10 +110,12 @@ def never_awaited() -> NeverAwaited | None:
     return found[0] if found else None
 
 
-def note_left_in(namespace: dict[str, Any]) -> None:
-    for value in list(namespace.values()):
-        if type(value) is CoroutineType and inspect.getcoroutinestate(value) == "CORO_CREATED":
-            _note_dropped(value)
+def note_unstarted() -> None:
+    """Notes the script's own coroutines that it still holds, and never started."""
+    if strict and any("async def" in it for it in frames.sources.values()):
+        for each in gc.get_objects():
+            if type(each) is CoroutineType and inspect.getcoroutinestate(each) == "CORO_CREATED":
+                _note_dropped(each)
 
 
 def _note_dropped(coroutine: Any) -> bool:

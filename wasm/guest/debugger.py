@@ -70,8 +70,9 @@ class Debugger:
         self._obey()
         if self._trap is None:
             return
-        if self._until and self._position >= self._until:
-            self._stop("back", frames.suspended())
+        if self._until:
+            if self._position >= self._until:
+                self._stop("back", frames.suspended())
         elif tool and any(fnmatchcase(tool, it) for it in self._trap["tools"]):
             self._stop("tool", frames.running(), tool)
         elif self._pausing and (stack := frames.running() if tool else frames.suspended()):

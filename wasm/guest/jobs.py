@@ -130,19 +130,19 @@ def _execute(program: Program, *, keep: bool) -> Any:
         if leaving.code not in (None, 0):
             raise
         value = None
-    if not keep:
-        calls.note_left_in(namespace)
+    converted = as_value(value, consume=not keep)
     if forgotten := calls.never_awaited():
         raise forgotten
     if inspect.iscoroutine(value):
         value.close()
         last_line = frames.sources[frames.script].rstrip().count("\n") + 1
         raise calls.NeverAwaited(value.__qualname__, last_line)
+    if not keep:
+        calls.note_unstarted()
+    if forgotten := calls.never_awaited():
+        raise forgotten
     if keep and value is not None:
         namespace["_"] = value
-    converted = as_value(value)
-    if forgotten := calls.never_awaited():  # The value may be a generator that makes calls.
-        raise forgotten
     return converted
 
 
@@ -165,8 +165,10 @@ def _failed(error: BaseException) -> Message:
         described = failures.describe(error)
         error.__traceback__ = None
         return {"status": "memory", "error": described}
+    said = error.args[0] if error.args and isinstance(error.args[0], str) else ""
+    if blamed := "coroutine" in said or said == "no running event loop":
+        calls.note_unstarted()
     forgotten = calls.never_awaited()
-    blamed = forgotten and isinstance(error, TypeError | AttributeError)
     hint = f"On line {forgotten.line}, {forgotten}" if forgotten and blamed else ""
     described = failures.describe(error, hint)
     debugger.debugger.on_failure(error)

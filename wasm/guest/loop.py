@@ -30,10 +30,17 @@ class Future(_Numbered, asyncio.Future[Any]):
 class Task(_Numbered, asyncio.Task[Any]):
     """Knows whether anything ever waited for it."""
 
-    observed = False
+    _observed = False
+    gathered: asyncio.Future[Any] | None = None
+
+    @property
+    def forgotten(self) -> bool:
+        if self.gathered is not None:
+            return not (self.gathered.done() or self.gathered._callbacks)
+        return not self._observed
 
     def add_done_callback(self, fn: Callable[[Any], object], /, *, context: Any = None) -> None:
-        self.observed = True
+        self._observed, self.gathered = True, None
         super().add_done_callback(fn, context=context)
 
 
@@ -76,6 +83,16 @@ class Loop(asyncio.BaseEventLoop):
 
 _run = asyncio.run
 _as_completed = asyncio.as_completed
+_gather = asyncio.gather
+
+
+def _gather_watched(*awaitables: Any, return_exceptions: bool = False) -> Any:
+    """`gather` waits for its tasks even if nothing waits for it."""
+    whole = _gather(*awaitables, return_exceptions=return_exceptions)
+    for task in getattr(whole, "_children", ()):
+        if isinstance(task, Task):
+            task.gathered = whole
+    return whole
 
 
 def _as_completed_in_order(fs: Iterable[Awaitable[Any]], *, timeout: float | None = None) -> Any:
@@ -105,3 +122,4 @@ def install() -> None:
     type(asyncio.events._get_event_loop_policy())._loop_factory = Loop  # type: ignore[attr-defined]
     vars(asyncio)["run"] = _run_anywhere
     vars(asyncio)["as_completed"] = vars(asyncio.tasks)["as_completed"] = _as_completed_in_order
+    vars(asyncio)["gather"] = _gather_watched

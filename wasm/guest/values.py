@@ -6,6 +6,8 @@ import datetime
 import decimal
 import enum
 import fractions
+import io
+import itertools
 import json
 import math
 import os
@@ -19,6 +21,7 @@ from typing import Any
 
 DEEPEST = 100
 _MOST_BITS = 14_000  # Python's JSON readers refuse an integer of more than 4,300 digits.
+_MOST_DRAINED = 1_000_000
 _PLAIN = frozenset({str, bool, type(None)})
 _SEQUENCES = (list, tuple, deque)
 
@@ -39,7 +42,8 @@ class Unsendable(ValueError):
 
 
 class _Converter:
-    def __init__(self, strict: bool) -> None:
+    def __init__(self, *, strict: bool, consume: bool = True) -> None:
+        self._consume = consume
         self._strict = strict
         self._open: set[int] = set()
 
@@ -65,12 +69,11 @@ class _Converter:
     def _compound(self, value: Any) -> Any:
         convert = self.convert
         if type(value) is dict or isinstance(value, Mapping):
-            return {
-                key if type(key) is str else self._key(key): (
-                    item if type(item) is str else convert(item)
-                )
-                for key, item in value.items()
-            }
+            made = {}
+            for key, item in value.items():
+                name = key if type(key) is str else self._key(key, value, made)
+                made[name] = item if type(item) is str else convert(item)
+            return made
         if isinstance(value, _SEQUENCES):
             return [convert(item) for item in value]
         if isinstance(value, Set) and not isinstance(value, _VIEWS):
@@ -111,9 +114,17 @@ class _Converter:
                 pass
             case _ if dataclasses.is_dataclass(value):
                 return {it.name: getattr(value, it.name) for it in dataclasses.fields(value)}
-            case Collection() | types.GeneratorType() | map() | filter() | zip() | enumerate():
-                return _drained(value)
+            case Collection():
+                return self._drained(value)
+            case Iterator() if self._consume and not isinstance(value, io.IOBase):
+                return self._drained(value)
         return self._instead(describe(value))
+
+    def _drained(self, source: Collection[Any] | Iterator[Any]) -> list[Any]:
+        items = list(itertools.islice(source, _MOST_DRAINED + 1))
+        if len(items) > _MOST_DRAINED:
+            items[-1] = self._instead("<more items left out>")
+        return items
 
     def _bytes(self, data: bytes) -> Any:
         try:
@@ -122,9 +133,15 @@ class _Converter:
             text = base64.b64encode(data).decode()
             return text if self._strict else {"base64": text}
 
-    def _key(self, key: Any) -> str:
+    def _key(self, key: Any, whole: Mapping[Any, Any], made: Mapping[str, Any]) -> str:
+        """Keys that differ may read alike, as 1 and "1" do; neither item is dropped."""
         converted = self.convert(key)
-        return converted if isinstance(converted, str) else json.dumps(converted)
+        name = text = converted if isinstance(converted, str) else json.dumps(converted)
+        repeats = 1
+        while name in made or (isinstance(whole, dict) and name != key and name in whole):
+            repeats += 1
+            name = self._instead(f"{text} ({repeats if repeats < 10 else len(made) + repeats})")
+        return name
 
     def _instead(self, text: str) -> str:
         if self._strict:
@@ -133,23 +150,13 @@ class _Converter:
 
 
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.items()))
-_MOST_DRAINED = 1_000_000
-
-
-def _drained(source: Collection[Any] | Iterator[Any]) -> list[Any]:
-    items: list[Any] = []
-    for item in source:
-        if len(items) == _MOST_DRAINED:
-            return [*items, "<more items left out>"]
-        items.append(item)
-    return items
 
 
 def _in_order(items: Set[Any]) -> list[Any]:
     """A set's own order differs between builds."""
     try:
         return sorted(items)
-    except TypeError:
+    except (TypeError, ArithmeticError):
         return sorted(items, key=describe)
 
 
@@ -168,15 +175,20 @@ def describe(value: Any) -> str:
         return f"<{type(value).__name__} object>"
     if isinstance(value, types.FunctionType):
         return f"<function {value.__qualname__}>"
+    if isinstance(value, types.GeneratorType):
+        return f"<generator {value.__qualname__}>"
     try:
         return repr(value)
     except Exception as error:
         return f"<{type(value).__name__} object; its repr raised {type(error).__name__}>"
 
 
-def as_value(value: Any) -> Any:
-    """For a script's value: what JSON cannot hold becomes a description of it."""
-    return _Converter(strict=False).convert(value)
+def as_value(value: Any, *, consume: bool = True) -> Any:
+    """For a script's value: what JSON cannot hold becomes a description of it.
+
+    With `consume`, an iterator is run to its end to give a list.
+    """
+    return _Converter(strict=False, consume=consume).convert(value)
 
 
 def as_arguments(value: Any) -> Any:

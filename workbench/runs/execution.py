@@ -41,7 +41,7 @@ class Execution:
         self._breach = Breaches(self._limits, run.terms)
         self._path = CallPath(parts, run)
         self._questions = Questions(parts, run, instance.root)
-        self._serving: dict[object, asyncio.Task[None]] = {}
+        self._serving: dict[int, asyncio.Task[None]] = {}
         self._tape: Json = {"readings": [], "deliveries": [], "turns": 0}
         self._printed = self._calls = self._lookups = self._held = 0
         self._asleep = False
@@ -113,7 +113,7 @@ class Execution:
             self._gather_prints()
             self._instance.kill()
             self._end(self._breach.of_death(death))
-        except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             self._instance.kill()
             garbled = Died(Death.OTHER, f"it sent a message of the wrong form ({error!r})")
             self._end(self._breach.of_death(garbled))
@@ -131,10 +131,10 @@ class Execution:
                 pass
             case "call":
                 self._calls += 1
-                self._serve(message["id"], self._call(message, _request(message, line)), size)
+                self._serve(int(message["id"]), self._call(message, _request(message, line)), size)
             case "look":
                 self._lookups += 1
-                self._serve(message["id"], self._look(message), size)
+                self._serve(int(message["id"]), self._look(message), size)
             case "cancel" if message["id"] in self._serving:
                 self._serving[message["id"]].cancel()
             case "ask":
@@ -148,7 +148,7 @@ class Execution:
             case "inspected":
                 run.debug.inspected(message["id"], message["value"])
 
-    def _serve(self, number: object, work: Coroutine[Any, Any, None], size: int) -> None:
+    def _serve(self, number: int, work: Coroutine[Any, Any, None], size: int) -> None:
         def done(task: asyncio.Task[None]) -> None:
             del self._serving[number]
             self._held -= size

@@ -27,7 +27,9 @@ def admit(url: object, allowed: Sequence[str]) -> None:
         raise CallError(Fault.INVALID, f"fetch: that is not a URL: {error}.") from None
     if parsed.scheme not in _DEFAULT_PORTS or not host:
         raise CallError(Fault.DENIED, "fetch: only http:// and https:// URLs can be fetched.")
-    port = parsed.port or _DEFAULT_PORTS[parsed.scheme]
+    port = _DEFAULT_PORTS[parsed.scheme] if parsed.port is None else parsed.port
+    if not 0 < port < 2**16:
+        raise CallError(Fault.INVALID, f"fetch: {port} is not a port.")
     if not any(_covers(entry, host, port) for entry in allowed):
         raise CallError(
             Fault.DENIED,

@@ -83,7 +83,7 @@ class DiskWatch:
         self._due = time.monotonic() + 0.05
         self._most = most_mb * MB
         size, self._cost = _known.get(self._workspace, (None, 0.0))
-        if size is None or size > self._most:
+        if size is None or size > self._most or self._cost < _QUICK_SCAN:
             size = self._measure_workspace()
         # A workspace that is already too full may be read and emptied, but not added to.
         self._most = max(self._most, size)

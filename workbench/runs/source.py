@@ -22,8 +22,8 @@ def clean(code: str) -> str:
         body = code[opening.end() :]
         closings = list(re.finditer(rf"^[ \t]*{opening[1]}[`~]*[ \t]*$", body, re.MULTILINE))
         code = "\n" * opening[0].count("\n") + (body[: closings[-1].start()] if closings else body)
-    indented = re.match(r"(?:[ \t]*\n)*[ \t]+[^\s#]", code[:10_000])
-    return textwrap.dedent(code) if indented else code
+    first = re.search(r"^([ \t]*)[^\s#]", code[:10_000], re.MULTILINE)
+    return textwrap.dedent(code) if first and first[1] else code
 
 
 def plain(arguments: Any, what: str) -> Json:

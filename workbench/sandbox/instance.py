@@ -190,12 +190,14 @@ class Instance:
                 raise Died(Death.OTHER, "it sent a message of the wrong form")
 
     def printed(self, most: int) -> tuple[str, int]:
-        """What the guest has printed since the last look, and its size in bytes."""
+        """What the guest has printed since the last look, up to `most` bytes, and its size."""
         if self._printed is None:
             return "", 0
         unread = os.fstat(self._printed).st_size - os.lseek(self._printed, 0, os.SEEK_CUR)
         data = os.read(self._printed, min(unread, most)) if unread > 0 else b""
-        return self._decoder.decode(data), len(data)
+        if unread > most:  # Dropped, or the prompt's next entry would get it.
+            os.lseek(self._printed, 0, os.SEEK_END)
+        return self._decoder.decode(data, final=unread > most), len(data)
 
     def kill(self) -> None:
         self.busy, self.plan = False, None

@@ -118,6 +118,8 @@ class Worker:
             self._failure = str(error)
 
     def _run(self, job: dict[str, Any]) -> None:
+        if self._failure:  # The workspace may have been missing for a moment, as it was cleaned.
+            self._prepare(self._plan)
         if self._failure:
             self._give_up(Kind.TRAPPED, self._failure)
         self._clock = WallClock(job["wall"], virtual=job["virtual"])
