@@ -33,6 +33,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (100, "-wide"), (140, "-widest")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (32, "-tall")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             action(
@@ -150,6 +151,9 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         elif not self.view.back():
             await self.show_view("script")
 
+    async def action_script_tab(self, at: int) -> None:
+        await self.script.action_tab(at)
+
     def action_palette(self) -> None:
         from workbench.tui.shell.palette import open_palette
 
@@ -189,11 +193,11 @@ class WorkbenchApp(App[None], inherit_bindings=False):
 
     async def on_open_in_editor(self, message: messages.OpenInEditor) -> None:
         await self.show_view("script")
-        self.script.open_code(message.code, message.title, message.args, message.run_id)
+        await self.script.open_code(message.code, message.title, message.args, message.run_id)
 
     async def on_run_script(self, message: messages.RunScript) -> None:
         await self.show_view("script")
-        self.script.open_code(message.code, message.title, message.args)
+        await self.script.open_code(message.code, message.title, message.args)
         self.script.action_run()
 
     async def on_insert_call(self, message: messages.InsertCall) -> None:

@@ -64,7 +64,7 @@ class Confirmed(Message):
 
 @dataclass
 class Notice(Message):
-    """A line above the footer, which stays until Esc or the next one."""
+    """A line above the footer. An error stays until Esc or the next notice."""
 
     text: str
     error: bool = False

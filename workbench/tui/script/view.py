@@ -1,11 +1,308 @@
-"""The Script view."""
+"""The Script view: the open scripts, one of them in sight, and the tools beside it."""
 
-from workbench.tui.view import View
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.binding import BindingType
+from textual.containers import Container
+from textual.widget import Widget
+
+from workbench.errors import WorkbenchError
+from workbench.project.folders import Project
+from workbench.text import Json, compact
+from workbench.tui.keys import action, key_of
+from workbench.tui.messages import Confirmed, Notice, Promote
+from workbench.tui.script.desk import Desk, How
+from workbench.tui.script.document import Script
+from workbench.tui.script.shelf import Shelf
+from workbench.tui.text import one_line
+from workbench.tui.view import View, styles
+from workbench.tui.widgets.tab_strip import tab_strip
+
+if TYPE_CHECKING:
+    from textual.binding import Binding
+
+_SIDEBAR_FROM = 100
+
+
+def _key(
+    name: str, keys: str, label: str, help: str = "", *, show: bool = False, does: str = ""
+) -> "Binding":
+    # With priority, since the editor would take many of these keys for itself.
+    return action(f"script.{name}", keys, label, help, show=show, priority=True, does=does)
 
 
 class ScriptView(View):
-    def __init__(self, project, file):
-        super().__init__()
+    DEFAULT_CSS = styles(__file__)
+    SCOPED_CSS = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _key("run", "ctrl+r,f5", "Run", "Run the script", show=True),
+        _key("stop", "f8", "Stop", "Stop the run", show=True),
+        _key("save", "ctrl+s", "Save", "Save the script", show=True),
+        _key("open", "ctrl+o", "Open", "Open a script or an example", show=True),
+        _key("tool", "ctrl+t", "Tool", "Insert a call to a tool", show=True),
+        _key("promote", "ctrl+g", "Promote", "Promote the script to a skill", show=True),
+        _key("new", "ctrl+n", "New", "New script", show=True),
+        _key("breakpoint", "f9", "Break", "Breakpoint on or off", show=True),
+        _key("condition", "shift+f9", "Condition", "Breakpoint with a condition"),
+        _key("debug", "shift+f5", "Debug", "Debug from the first line", does="run('debug')"),
+        _key("args", "", "Args", "Run with arguments"),
+        _key("dry_run", "", "Dry run", "Dry run: only read-only calls", does="run('dry run')"),
+        _key(
+            "replay",
+            "ctrl+l",
+            "Replay",
+            "Replay it on the last run's results",
+            does="run('replay')",
+        ),
+        _key("live", "", "Live", "Replay it, and make any new calls", does="run('live replay')"),
+        _key("resume", "", "Resume", "Resume: reuse the calls already made", does="run('resumed')"),
+        _key("save_as", "", "Save as", "Save as another file", does="save(True)"),
+        _key("close", "f12", "Close", "Close the script"),
+        _key("next", "ctrl+pagedown", "Next", "Next open script", does="step(1)"),
+        _key("previous", "ctrl+pageup", "Previous", "Previous open script", does="step(-1)"),
+        _key("find", "ctrl+f", "Find", "Find in the script"),
+        _key("complete", "ctrl+@", "Complete", "Complete at the cursor"),
+        _key("external", "f10", "$EDITOR", "Edit in $EDITOR"),
+        _key("copy", "", "Copy", "Copy the script"),
+    ]
 
-    def open_code(self, *given):
-        self.opened = given
+    def __init__(self, project: Project, file: Path | None) -> None:
+        super().__init__()
+        self.shelf = Shelf(project, file)
+        self.desk = Desk(self.shelf.scripts[0])
+        self._root = project.root
+        self._desks = {self.desk.script: self.desk}
+        self._sidebar = Container(id="sidebar", classes="pane")
+        self._sidebar.border_title = "Tools"
+        self._sought = ""
+        self._shown: object = None
+
+    def compose(self) -> Iterable[Widget]:
+        yield from (self._sidebar, self.desk)
+
+    def on_mount(self) -> None:
+        self.enter()
+        self.set_interval(0.5, self._tend)
+
+    def on_unmount(self) -> None:
+        self.keep_drafts()
+        self.shelf.drafts.close()
+
+    def on_resize(self) -> None:
+        self._retitle()
+        if self.size.width >= _SIDEBAR_FROM and not self._sidebar.children:
+            self.attempt(self._fill_sidebar, "sidebar")
+
+    def on_text_area_changed(self) -> None:
+        self._retitle()
+
+    def enter(self) -> None:
+        self.desk.enter()
+
+    def back(self) -> bool:
+        """Esc goes to and fro between the editor and the results, or the debugger."""
+        if not self.desk.editor.has_focus:
+            self.desk.edit()
+        elif self.desk.has_class("debugging"):
+            self.desk.enter()
+        else:
+            self.desk.results.take_focus()
+        return True
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("tool", "external", "complete"):
+            return not self.desk.editor.read_only
+        if action in ("run", "promote") and self.desk.busy:
+            return False
+        return action != "stop" or self.desk.busy
+
+    def keep_drafts(self) -> None:
+        self.desk.editor.sync()
+        self.shelf.keep(self.desk.script)
+
+    async def show(self, script: Script) -> None:
+        """Bring a script into sight, opening it if need be."""
+        script = self.shelf.add(script)
+        self.desk.editor.sync()
+        if script not in self._desks:
+            self._desks[script] = Desk(script)
+            await self.mount(self._desks[script])
+        self.desk = self._desks[script]
+        for desk in self._desks.values():
+            desk.display = desk is self.desk
+        self._retitle()
+        self.enter()
+
+    async def open_code(self, code: str, title: str, args: Json, run_id: str | None = None) -> None:
+        await self.show(Script(title, code, code, args=args, recording=run_id))
+
+    def insert_call(self, tool_id: str) -> None:
+        async def work() -> None:
+            from workbench.catalog.arguments import call_snippet
+
+            if self.desk.editor.read_only:
+                raise WorkbenchError("The script cannot be edited while it is being debugged.")
+            tool = self.bench.catalog.resolve(tool_id)
+            self.desk.editor.insert_call(tool.module, call_snippet(tool))
+            self.desk.edit()
+
+        self.attempt(work)
+
+    def action_run(self, how: str = "") -> None:
+        self.desk.start(How(how))
+        self._tend()
+
+    def action_stop(self) -> None:
+        self.desk.stop()
+
+    def action_args(self) -> None:
+        from workbench.tui.widgets.dialogs import EditJson
+
+        async def work() -> None:
+            script, detail = self.desk.script, "The script reads these as `args`. They are kept."
+            args = await self.app.push_screen_wait(
+                EditJson("Arguments", script.args, detail, "Run")
+            )
+            if args is not None:
+                script.args = args
+                self.action_run()
+
+        self.attempt(work)
+
+    def action_promote(self) -> None:
+        try:
+            self.post_message(Promote(self.desk.promotable()))
+        except WorkbenchError as error:
+            self.post_message(Notice(str(error)))
+
+    def action_breakpoint(self) -> None:
+        self.desk.editor.toggle_breakpoint(self.desk.editor.cursor_location[0] + 1)
+
+    def action_condition(self) -> None:
+        from workbench.tui.widgets.dialogs import AskText
+
+        editor = self.desk.editor
+        line = editor.cursor_location[0] + 1
+        question = AskText(f"Stop at line {line} if", editor.script.breakpoints.get(line, ""))
+        self.app.push_screen(
+            question, lambda it: it is None or editor.set_breakpoint(line, it.strip())
+        )
+
+    def action_find(self) -> None:
+        from workbench.tui.widgets.dialogs import AskText
+
+        def find(wanted: str | None) -> None:
+            self._sought = wanted or self._sought
+            if wanted and not self.desk.editor.find(wanted):
+                self.post_message(Confirmed(f'"{wanted}" is not in the script.'))
+
+        self.desk.edit()
+        self.app.push_screen(AskText("Find", self._sought), find)
+
+    def action_complete(self) -> None:
+        self.desk.assistant.complete()
+
+    def action_copy(self) -> None:
+        from workbench.tui.widgets.sharing import copy
+
+        copy(self, self.desk.editor.code)
+
+    def action_external(self) -> None:
+        from workbench.tui.shell.external_editor import edit_code
+
+        try:
+            self.keep_drafts()
+            self.desk.editor.replace_all(edit_code(self.app, self.desk.editor.code))
+        except WorkbenchError as error:
+            self.failed(error)
+
+    def action_tool(self) -> None:
+        async def work() -> None:
+            from workbench.tui.script.choosing import pick_tool
+
+            if tool_id := await pick_tool(self):
+                self.insert_call(tool_id)
+
+        self.attempt(work)
+
+    async def action_new(self) -> None:
+        await self.show(Script(self.shelf.fresh_title()))
+
+    async def action_step(self, by: int) -> None:
+        scripts = self.shelf.scripts
+        await self.action_tab((scripts.index(self.desk.script) + by) % len(scripts))
+
+    async def action_tab(self, at: int) -> None:
+        await self.show(self.shelf.scripts[at])
+
+    def action_open(self) -> None:
+        async def work() -> None:
+            from workbench.tui.script.choosing import pick_script
+
+            if script := await pick_script(self, self._root, self.shelf.scripts):
+                await self.show(script)
+
+        self.attempt(work)
+
+    def action_save(self, ask: bool = False) -> None:
+        self.attempt(lambda: self._save(ask=ask))
+
+    def action_close(self) -> None:
+        from workbench.tui.widgets.dialogs import Choose
+
+        async def work() -> None:
+            desk = self.desk
+            desk.editor.sync()
+            if desk.busy:
+                raise WorkbenchError(f"It is still running. {key_of('script.stop')} stops it.")
+            if desk.script.modified:
+                detail = f"{desk.script.title} has changes that are not saved."
+                question = Choose("Close it?", detail, "Save", "Discard", "Cancel")
+                answer = await self.app.push_screen_wait(question)
+                if not (answer == "Discard" or (answer == "Save" and await self._save())):
+                    return
+            await self.show(self.shelf.remove(desk.script))
+            await self._desks.pop(desk.script).remove()
+
+        self.attempt(work)
+
+    async def _save(self, *, ask: bool = False) -> bool:
+        from workbench.tui.script.choosing import where_to_save
+
+        self.desk.editor.sync()
+        script = self.desk.script
+        if path := await where_to_save(self, script, ask=ask):
+            script.save(path)
+            self._tend()
+            self.post_message(Confirmed(f"Saved {script.title}."))
+        return path is not None
+
+    async def _fill_sidebar(self) -> None:
+        from workbench.tui.tools.tree import ToolTree
+
+        if not self._sidebar.children:
+            await self._sidebar.mount(ToolTree(brief=True))
+
+    def _tend(self) -> None:
+        """Keep the drafts, and take up a file that another program has changed."""
+        editor = self.desk.editor
+        editor.sync()
+        if not self.desk.busy and (newer := self.shelf.newer_text(editor.script)) is not None:
+            editor.replace_all(newer)
+            editor.script.saved = editor.script.code
+        self.shelf.keep(editor.script)
+        if problems := self.shelf.take_problems():
+            self.post_message(Notice("\n".join(problems), error=True))
+        self._retitle()
+
+    def _retitle(self) -> None:
+        scripts, frame, args = self.shelf.scripts, self.desk.frame, self.desk.script.args
+        labels = [it.title + " *" * it.modified for it in scripts]
+        shown = (labels, self.desk, frame.size.width, compact(args))
+        if shown != self._shown and self.desk.script in scripts:
+            self._shown = shown
+            at = scripts.index(self.desk.script)
+            frame.border_title = tab_strip(labels, at, "app.script_tab", frame.size.width or 78)
+            frame.border_subtitle = one_line(f"args {compact(args)}" if args else "", width=60)

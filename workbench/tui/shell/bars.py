@@ -4,6 +4,7 @@ import asyncio
 
 from rich.style import Style
 from rich.text import Text
+from textual.timer import Timer
 from textual.widget import Widget
 
 from workbench.tui.keys import ACTIONS, key_of, keys_of
@@ -87,15 +88,20 @@ class TopBar(Widget, Connected):
 
 
 class NoticeLine(Widget):
-    """Shown while it has something to say."""
+    """An error stays until it is dismissed. Anything else goes once it could have been read."""
 
     def __init__(self) -> None:
         super().__init__()
         self.text = ""
+        self._expiry: Timer | None = None
 
     def say(self, text: str, *, error: bool = False) -> None:
         self.text = text
         self.display = bool(text)
+        if self._expiry:
+            self._expiry.stop()
+        if text and not error:
+            self._expiry = self.set_timer(12 + len(text) / 15, lambda: self.say(""))
         self.set_class(error, "error")
         self.refresh(layout=True)
 
@@ -103,7 +109,7 @@ class NoticeLine(Widget):
         self.say("")
 
     def render(self) -> Text:
-        return Text.assemble(plain(self.text[:2000]), ("  Esc", "dim"))
+        return Text.assemble(plain(self.text[:2000]), ("  Esc" * self.has_class("error"), "dim"))
 
 
 class KeyBar(Widget):

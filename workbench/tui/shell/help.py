@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.tui.keys import ACTIONS, key_of, keys_of
-from workbench.tui.shell.views import VIEWS, view_class
+from workbench.tui.shell.views import VIEWS, declare_all
 from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.text_pane import Part
 
@@ -20,8 +20,7 @@ class Help(Viewer):
 
 
 def _parts(view: str) -> Iterator[str | Part]:
-    for name in VIEWS:
-        view_class(name)  # Importing a view declares its actions.
+    declare_all()
     yield "A script calls tools in a sandbox, and only its output reaches a model.\n\n"
     yield Part(_SAMPLE, language="python")
     yield f"\n^ is Ctrl. Tab moves between panes. {key_of('app.palette')} finds any action.\n"

@@ -11,3 +11,11 @@ def view_class(name: str) -> type[View]:
     module = importlib.import_module(f"workbench.tui.{name}.view")
     found: type[View] = getattr(module, f"{name.capitalize()}View")
     return found
+
+
+def declare_all() -> None:
+    """Import every part that has keys, which declares its actions."""
+    for name in VIEWS:
+        view_class(name)
+    for part in ("approvals.banner", "debug.panel", "widgets.calls_table"):
+        importlib.import_module(f"workbench.tui.{part}")

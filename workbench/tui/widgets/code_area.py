@@ -5,11 +5,17 @@ import re
 from rich.style import Style
 from rich.text import Text
 from textual.widgets import TextArea
-from textual.widgets.text_area import TextAreaTheme
+from textual.widgets.text_area import Edit, EditResult, TextAreaTheme
 
+from workbench.text import well_formed
 from workbench.tui.widgets.highlighting import STYLES
 
-_INVISIBLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Textual ends a line at these and Python does not, so private characters stand in for them.
+_STAND_INS = {ord(it): 0x10FF00 + at for at, it in enumerate("\v\f\x1c\x1d\x1e\x85\u2028\u2029")}
+_ORIGINALS = {stand_in: it for it, stand_in in _STAND_INS.items()}
+_INVISIBLE = re.compile(
+    "[\U0010ff00-\U0010ff07\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 _CAPTURES = {
     "comment": "comment",
     "string": "string string.documentation",
@@ -43,7 +49,7 @@ class CodeArea(TextArea):
         id: str | None = None,
     ) -> None:
         super().__init__(
-            text,
+            _hidden(text),
             language=language,
             soft_wrap=False,
             read_only=read_only,
@@ -59,10 +65,27 @@ class CodeArea(TextArea):
         self.theme = "workbench"
         self.cursor_blink = False
 
+    @property
+    def code(self) -> str:
+        """The text exactly as it was given or typed."""
+        text = self.text
+        return text if text.isascii() else text.translate(_ORIGINALS)
+
+    def load_text(self, text: str) -> None:
+        super().load_text(_hidden(text))
+
+    def edit(self, edit: Edit) -> EditResult:
+        edit.text = _hidden(edit.text)
+        return super().edit(edit)
+
     def get_line(self, line_index: int) -> Text:
         # One character for one, so that the cursor's column stays true.
         line = _INVISIBLE.sub(_picture, self.document.get_line(line_index))
         return Text(line, end="", no_wrap=True)
+
+
+def _hidden(text: str) -> str:
+    return well_formed(text).translate(_STAND_INS)
 
 
 def _picture(found: re.Match[str]) -> str:

@@ -150,7 +150,8 @@ class EditJson(Dialog[Json]):
         check: Callable[[Json], object] = dict,
     ) -> None:
         super().__init__(title, f"{key_of('dialog.accept')} {accept.lower()}")
-        self._area = CodeArea(json.dumps(value, indent=2, ensure_ascii=False), language="json")
+        written = json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace")
+        self._area = CodeArea(written.decode(), language="json")
         self._detail = detail
         self._accept = accept
         self._check = check
@@ -165,7 +166,7 @@ class EditJson(Dialog[Json]):
 
     def action_accept(self) -> None:
         try:
-            value = json.loads(self._area.text.strip() or "{}", parse_constant=_refuse)
+            value = json.loads(self._area.code.strip() or "{}", parse_constant=_refuse)
             if not isinstance(value, dict):
                 raise WorkbenchError('Write a JSON object, such as {"limit": 5}.')
             self._check(value)

@@ -23,7 +23,7 @@ def percent(saving: float | None) -> Text:
 
 
 class TokenBars(Widget):
-    """Three bars, and the parts if `detailed`. `price` is that of a million tokens."""
+    """Three bars, and the parts if `detailed`. Given one row, it says the same in a line."""
 
     DEFAULT_CSS = "TokenBars { height: auto; padding: 0 1; }"
 
@@ -34,15 +34,23 @@ class TokenBars(Widget):
         self._price: float | None = None
 
     def show(self, tokens: "Tokens | None", price: float | None = None) -> None:
+        """`price` is that of a million tokens."""
         self._tokens, self._price = tokens, price
         self.refresh(layout=True)
 
     def render(self) -> Text:
         tokens = self._tokens
         if tokens is None:
-            return Text("Tokens are counted when a run ends." if self._detailed else "", "dim")
+            return Text(
+                "Tokens are compared after a run whose calls gave a result."
+                if self._detailed
+                else "",
+                "dim",
+            )
         from workbench.tokens.counting import ENCODING
 
+        if self.size.height == 1 and not self._detailed and not self.styles.is_auto_height:
+            return self._in_one_line(tokens, ENCODING)
         rows = [
             ("direct", tokens.direct, "yellow", Text("code saves ") + percent(tokens.saving)),
             (
@@ -71,6 +79,23 @@ class TokenBars(Widget):
             lines += [Text(), *_explained(tokens)]
         return Text("\n").join(lines)
 
+    def _in_one_line(self, tokens: "Tokens", encoding: str) -> Text:
+        most = max(tokens.direct, tokens.code)
+        direct, code = (self._figure(it, it) for it in (tokens.direct, tokens.code))
+
+        def line(width: int) -> Text:
+            bars = [f" {bar(it, most, width)}" * bool(width) for it in (tokens.direct, tokens.code)]
+            return Text.assemble(
+                *(("direct ", "dim"), direct, (bars[0], "yellow")),
+                *((" code ", "dim"), code, (bars[1], "green")),
+                *((" saves ", "dim"), percent(tokens.saving)),
+                *((", lean ", "dim"), percent(tokens.lean_saving), (f" {encoding}", "dim")),
+                no_wrap=True,
+            )
+
+        fitting = (it for it in map(line, range(40, 0, -1)) if it.cell_len <= self.size.width)
+        return next(fitting, line(0))
+
     def _figure(self, count: int, most: int) -> str:
         figure = f"{count:,}".rjust(len(f"{most:,}"))
         if self._price is None:
@@ -84,6 +109,6 @@ def _explained(tokens: "Tokens") -> list[Text]:
     said = {
         "direct": f"every tool's definition, the arguments, and {tokens.results:,} of results",
         "lean": "the same, with only the definitions of the tools called",
-        "as code": f"script {tokens.script:,}, output {tokens.output:,}, definitions {definitions:,}",
+        "as code": f"script {tokens.script:,}, output {tokens.output:,}, tools {definitions:,}",
     }
     return [Text.assemble((f"{name:<8}", "dim"), text) for name, text in said.items()]

@@ -1,0 +1,53 @@
+"""One open script, and the file that it is saved in."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.errors import StorageError
+from workbench.files import read_text, write_atomically
+from workbench.project.editing import encode_like
+from workbench.runs.source import LARGEST_MB
+from workbench.text import Json, well_formed
+
+
+@dataclass(eq=False)
+class Script:
+    title: str = "untitled"
+    code: str = ""
+    saved: str = ""  # As it was opened or last saved.
+    path: Path | None = None
+    args: Json = field(default_factory=dict)
+    breakpoints: dict[int, str] = field(default_factory=dict)  # Line to condition.
+    cursor: tuple[int, int] = (0, 0)
+    recording: str | None = None  # The run that a replay goes by.
+
+    @classmethod
+    def from_file(cls, path: Path) -> "Script":
+        """A file that does not exist yet is made by the first save."""
+        script = cls(path.name, path=Path(os.path.realpath(path)))
+        script.code = script.saved = script.on_disk() or ""
+        return script
+
+    @property
+    def modified(self) -> bool:
+        return self.code != self.saved
+
+    def on_disk(self) -> str | None:
+        if self.path is None or not os.path.exists(self.path):
+            return None
+        if not self.path.is_file():
+            raise StorageError(f"{self.path} is not a regular file.")
+        return read_text(self.path, limit_mb=LARGEST_MB)
+
+    def save(self, path: Path) -> None:
+        """Its own file keeps its encoding and its line ends."""
+        exists = os.path.exists(path)
+        if exists and not os.access(path, os.W_OK):
+            raise StorageError(f"{path} is read-only. Save it under another name.")
+        try:
+            before = path.read_bytes() if exists and path == self.path else b""
+        except OSError as error:
+            raise StorageError(f"Cannot read {path}: {error.strerror}.") from None
+        write_atomically(path, encode_like(before, well_formed(self.code)))
+        self.path, self.title, self.saved = path, path.name, self.code

@@ -1,0 +1,215 @@
+"""The editor: indents as Python wants, and shows marks in its gutter and notes beside its lines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.message import Message
+from textual.strip import Strip
+from textual.widgets.text_area import Selection
+
+from workbench.tui.keys import action
+from workbench.tui.script import edits
+from workbench.tui.script.document import Script
+from workbench.tui.text import one_line
+from workbench.tui.widgets.code_area import CodeArea
+
+_MOST_HIGHLIGHTED = 60_000  # Characters. Each key press colours the whole text again.
+_MARGIN = 2
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    style: str = "bright_black"
+    sign: str = ""  # For the gutter.
+
+
+class Editor(CodeArea):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("editor.indent", "tab", "Indent", "Indent, or take a completion"),
+        action("editor.outdent", "shift+tab", "Outdent"),
+        action(
+            "editor.comment", "ctrl+underscore,ctrl+slash", "Comment", "Comment lines in or out"
+        ),
+        action("editor.undo", "ctrl+z", "Undo"),
+        action("editor.redo", "ctrl+y", "Redo"),
+        action("editor.select_all", "ctrl+a", "Select all"),
+    ]
+
+    class BreakpointsChanged(Message):
+        pass
+
+    def __init__(self, script: Script) -> None:
+        super().__init__(
+            script.code, language="python" if len(script.code) < _MOST_HIGHLIGHTED else None
+        )
+        self.script = script
+        self.intercept: Callable[[events.Key], bool] = lambda key: False
+        self._notes: dict[str, dict[int, Note]] = {"here": {}, "check": {}, "run": {}}
+        self._lines = list(self.document.lines)
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.script.cursor)
+
+    def on_resize(self) -> None:
+        self.scroll_cursor_visible()
+
+    def sync(self) -> None:
+        """Bring the script, and the marks on its lines, up to date with the text."""
+        old, self._lines = self._lines, list(self.document.lines)
+        self.script.cursor = self.cursor_location
+        if old != self._lines:
+            self.script.code = self.code
+            self.script.breakpoints = edits.followed(self.script.breakpoints, old, self._lines)
+            for layer, notes in self._notes.items():
+                self._notes[layer] = edits.followed(notes, old, self._lines)
+
+    def on_text_area_changed(self) -> None:
+        self.sync()
+
+    def annotate(self, layer: str, notes: dict[int, Note]) -> None:
+        """The layers are `here`, `check` and `run`. The first with a note for a line is shown."""
+        if notes != self._notes[layer]:
+            self._notes[layer] = notes
+            self.refresh()
+
+    def note_at(self, line: int) -> Note | None:
+        return next((it[line] for it in self._notes.values() if line in it), None)
+
+    def set_breakpoint(self, line: int, condition: str | None) -> None:
+        if condition is None:
+            self.script.breakpoints.pop(line, None)
+        else:
+            self.script.breakpoints[line] = condition
+        self.refresh()
+        self.post_message(self.BreakpointsChanged())
+
+    def toggle_breakpoint(self, line: int) -> None:
+        self.set_breakpoint(line, None if line in self.script.breakpoints else "")
+
+    def replace_all(self, code: str) -> None:
+        """As one step that can be undone."""
+        cursor = self.cursor_location
+        self.history.checkpoint()
+        self.replace(code, (0, 0), self.document.end)
+        self.move_cursor(cursor)
+        self.sync()
+
+    def insert_call(self, module: str, call: str) -> None:
+        """At the cursor where an expression fits, else on a line of its own. Adds the import."""
+        self.history.checkpoint()
+        if needed := edits.import_edit(self.code, module):
+            self.insert(needed[2], needed[:2])
+            self.sync()
+        row, column = self.cursor_location
+        lines = self.document.lines
+        imports = [at for at, it in enumerate(lines) if it.startswith("from servers import")]
+        if imports and row <= imports[0]:  # It would run before its import.
+            row, column = self.document.end
+        before = lines[row][:column].rstrip()
+        if lines[row].strip() and not before.endswith(("=", "(", "[", ",", "return", " in")):
+            column, call = len(lines[row]), f"\n{edits.next_margin(lines[row])}{call}"
+        row, column = self.insert(call, (row, column)).end_location
+        blank = call.find('""')
+        self.move_cursor((row, column - (len(call) - blank - 1 if blank >= 0 else 0)))
+
+    def find(self, wanted: str) -> bool:
+        """Select the next match, in any letter case, going round the end."""
+        row, column = max(self.selection)
+        lines = self.document.lines
+        for step in range(len(lines) + 1):
+            at = (row + step) % len(lines)
+            if (start := lines[at].lower().find(wanted.lower(), 0 if step else column)) >= 0:
+                self.selection = Selection((at, start), (at, start + len(wanted)))
+                return True
+        return False
+
+    async def _on_key(self, event: events.Key) -> None:
+        if self.read_only:
+            return
+        if self.intercept(event):
+            event.stop().prevent_default()
+        elif event.key == "enter":
+            event.stop().prevent_default()
+            start, end = sorted(self.selection)
+            before = self.document.get_line(start[0])[: start[1]]
+            self._replace_via_keyboard(f"\n{edits.next_margin(before)}", start, end)
+
+    def action_delete_left(self) -> None:
+        row, column = self.cursor_location
+        before = self.document.get_line(row)[:column]
+        if column and self.selection.is_empty and not before.strip(" "):
+            self._delete_via_keyboard((row, (column - 1) // 4 * 4), (row, column))
+        else:
+            super().action_delete_left()
+
+    def action_indent(self) -> None:
+        if self.read_only:
+            self.screen.focus_next()
+        elif self.selection.is_empty:
+            self.insert(edits.INDENT[self.cursor_location[1] % 4 :])
+        else:
+            self._rewrite(lambda lines: [it and edits.INDENT + it for it in lines])
+
+    def action_outdent(self) -> None:
+        def outdented(line: str) -> str:
+            return line[1:] if line[:1] == "\t" else line[min(len(edits.margin(line)), 4) :]
+
+        self._rewrite(lambda lines: list(map(outdented, lines)))
+
+    def action_comment(self) -> None:
+        self._rewrite(edits.toggled_comments)
+
+    def _rewrite(self, change: Callable[[list[str]], list[str]]) -> None:
+        (top, _), (bottom, column) = sorted(self.selection)
+        bottom -= bottom > top and not column
+        lines, selection = self.document.lines[top : bottom + 1], self.selection
+        new = change(lines)
+        if self._replace_via_keyboard("\n".join(new), (top, 0), (bottom, len(lines[-1]))):
+            if selection.is_empty:
+                self.move_cursor((top, max(column + len(new[0]) - len(lines[0]), 0)))
+            else:
+                self.selection = Selection((top, 0), (bottom, len(new[-1])))
+
+    def on_click(self, event: events.Click) -> None:
+        line = event.y + self.scroll_offset.y + 1
+        if event.x < self.gutter_width - 1 and line <= self.document.line_count:
+            self.toggle_breakpoint(line)
+
+    @property
+    def gutter_width(self) -> int:
+        return max(super().gutter_width, 4) + _MARGIN
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        line = y + self.scroll_offset.y + 1
+        note, condition = self.note_at(line), self.script.breakpoints.get(line)
+        if (note is None and condition is None) or line > self.document.line_count:
+            return strip
+        if condition is not None:
+            strip = self._overlay(strip, 0, Text("◆" if condition else "●", "red"))
+        note = note or Note(f"if {condition}" if condition else "", "red")
+        if note.sign:
+            strip = self._overlay(strip, 1, Text(note.sign, f"bold {note.style}"))
+        width = self.scrollable_content_region.width - 1
+        code = self.get_column_width(line - 1, len(self.document.get_line(line - 1)))
+        room = width - self.gutter_width - max(code - self.scroll_offset.x, 0) - 2
+        if note.text and room >= 8:
+            said = note.text
+            while len(said) > room and ", " in said and not note.sign:
+                said = said.rpartition(", ")[0]
+            text = one_line(said, note.style, room)
+            strip = self._overlay(strip, width - text.cell_len, text)
+        return strip
+
+    def _overlay(self, strip: Strip, at: int, text: Text) -> Strip:
+        text.end = ""
+        under = next(iter(strip.crop(at, at + 1)), None)
+        over = Strip(text.render(self.app.console))
+        if under and under.style:
+            over = over.apply_style(under.style)
+        return Strip.join([strip.crop(0, at), over, strip.crop(at + over.cell_length)])

@@ -1,0 +1,175 @@
+"""The pane of a script's latest run: its output, calls and tokens."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+
+from workbench.tui.keys import action, key_of
+from workbench.tui.widgets.tab_strip import tab_strip
+from workbench.tui.widgets.text_pane import Part, TextPane
+from workbench.tui.widgets.token_bars import TokenBars
+
+if TYPE_CHECKING:
+    from workbench.runs.record import Call, RunRecord
+
+_ALWAYS = ("Output", "Calls", "Tokens", "Agent")
+
+
+class Results(Widget):
+    """A tab's widget is made when the tab is first shown."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action(
+            "results.next",
+            "right",
+            "Next tab",
+            "Next tab of results",
+            show=True,
+            does="step(1)",
+            priority=True,
+        ),
+        action(
+            "results.previous",
+            "left",
+            "Previous tab",
+            "Previous tab of results",
+            does="step(-1)",
+            priority=True,
+        ),
+        action("results.output", "1", "Output", "Show the output", does="tab(0)"),
+        action("results.calls", "2", "Calls", "Show the calls", does="tab(1)"),
+        action("results.tokens", "3", "Tokens", "Show the tokens", does="tab(2)"),
+        action("results.agent", "4", "Agent", "Show the output as an agent gets it", does="tab(3)"),
+        action("results.explore", "v", "Value", "Explore the value as a tree", show=True),
+        action("results.zoom", "z", "Zoom", "Give the results the whole view", show=True),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self.auto_links = False
+        self.output = TextPane(
+            f"{key_of('script.run')} runs the script. {key_of('script.open')} has more examples.\n"
+            f"{key_of('app.back')} moves between the editor and this pane."
+        )
+        self.current = "Output"
+        self._tabs: dict[str, Widget] = {"Output": self.output}
+        self._calls: list[Call] = []
+        self._record: RunRecord | None = None
+        self._price: float | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*_ALWAYS, *self._tabs]))
+
+    def compose(self) -> Iterable[Widget]:
+        yield self.output
+
+    def on_mount(self) -> None:
+        self._retitle()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "explore" or (self._record is not None and self._record.value is not None)
+
+    def begin(self) -> None:
+        self.output.empty = ""
+        self.output.show()
+        self._calls, self._record = [], None
+        self.drop("Diff")
+        self._fill()
+
+    def show_calls(self, calls: "Iterable[Call]") -> None:
+        self._calls = list(calls)
+        self._fill()
+
+    def show_record(self, record: "RunRecord", price: float | None) -> None:
+        self._record, self._price = record, price
+        self.show_calls(record.calls)
+
+    def show_status(self, status: Text) -> None:
+        self.border_subtitle = status
+
+    async def show_comparison(self, parts: list[Part]) -> None:
+        pane = TextPane()
+        await self.add("Diff", pane)
+        pane.show(*parts)
+        await self.select("Diff")
+
+    async def add(self, name: str, widget: Widget) -> None:
+        widget.display = False
+        self._tabs[name] = widget
+        await self.mount(widget)
+        self._retitle()
+
+    def drop(self, name: str) -> None:
+        if widget := self._tabs.pop(name, None):
+            if self.current == name:
+                self._switch("Output")
+            widget.remove()
+
+    async def select(self, name: str, *, focus: bool = False) -> None:
+        if name not in self._tabs:
+            await self.add(name, self._make(name))
+        self._switch(name)
+        if focus:
+            self.take_focus()
+
+    def take_focus(self) -> None:
+        tab = self._tabs[self.current]
+        inside = (it for it in tab.walk_children(Widget, with_self=True) if it.focusable)
+        self.screen.set_focus(next(inside, None))
+
+    async def action_tab(self, at: int) -> None:
+        await self.select(self.names[at], focus=True)
+
+    async def action_step(self, by: int) -> None:
+        await self.action_tab((self.names.index(self.current) + by) % len(self.names))
+
+    def action_explore(self) -> None:
+        from workbench.tui.runs.result_tree import ResultDialog
+
+        if self._record:
+            self.app.push_screen(ResultDialog("The value", self._record.value))
+
+    def action_zoom(self) -> None:
+        self.query_ancestor(".panes").toggle_class("zoomed")
+        self.take_focus()
+
+    def _switch(self, name: str) -> None:
+        focused, self.current = self.has_focus_within, name
+        self._tabs[name].display = True
+        if focused:
+            self.take_focus()
+        for other, widget in self._tabs.items():
+            widget.display = other == name
+        self._fill()
+
+    def _make(self, name: str) -> Widget:
+        if name == "Calls":
+            from workbench.tui.widgets.calls_table import CallsTable
+
+            self._table: CallsTable = CallsTable()
+            return self._table
+        if name == "Tokens":
+            self._bars = TokenBars(detailed=True)
+            return VerticalScroll(self._bars)
+        self._told = TextPane(f"What an agent would read. {key_of('script.run')} runs the script.")
+        return self._told
+
+    def _fill(self) -> None:
+        record = self._record
+        if self.current == "Calls":
+            self._table.show(self._calls)
+        elif self.current == "Tokens":
+            self._bars.show(record.tokens if record and record.compares else None, self._price)
+        elif self.current == "Agent":
+            self._told.show(record.output if record else "")
+        self._retitle()
+
+    def _retitle(self) -> None:
+        count = f" {len(self._calls):,}" if self._calls else ""
+        labels = [it + count * (it == "Calls") for it in self.names]
+        self.border_title = tab_strip(labels, self.names.index(self.current), "tab", 200)

@@ -1,0 +1,87 @@
+"""Which scripts are open: those of last time, the file that was named, or else an example."""
+
+import contextlib
+import itertools
+from pathlib import Path
+
+from workbench.demo.examples import examples
+from workbench.errors import WorkbenchError
+from workbench.project.folders import Project
+from workbench.tui.script.document import Script
+from workbench.tui.script.drafts import Drafts
+
+
+class Shelf:
+    def __init__(self, project: Project, file: Path | None) -> None:
+        named = Script.from_file(file) if file else None
+        self.drafts = Drafts(project)
+        self.scripts: list[Script] = []
+        self._stamps: dict[Script, object] = {}
+        self._failing = False
+        try:
+            self.scripts = self.drafts.restore()
+        except WorkbenchError as error:
+            self.drafts.problems.append(str(error))
+        self.is_new = not (self.scripts or named)
+        if named:
+            first = self.add(named)
+            self.scripts.sort(key=lambda it: it is not first)
+        elif self.is_new:
+            self.scripts = [Script(it.name, it.code, it.code) for it in examples()[:1]] or [
+                Script()
+            ]
+        for script in self.scripts:
+            if (newer := self.newer_text(script)) is not None:
+                script.code = script.saved = newer
+
+    def add(self, script: Script) -> Script:
+        """Gives the open script that stands for it, if there is one."""
+        if script in self.scripts:
+            return script
+        for it in self.scripts:
+            if (it.path == script.path) if script.path else _content(it) == _content(script):
+                it.recording = script.recording or it.recording
+                return it
+        self.scripts.append(script)
+        return script
+
+    def remove(self, script: Script) -> Script:
+        """Gives the one to show in its place."""
+        at = self.scripts.index(script)
+        del self.scripts[at]
+        return self.scripts[max(at - 1, 0)] if self.scripts else Script()
+
+    def fresh_title(self) -> str:
+        taken = {it.title for it in self.scripts}
+        titles = itertools.chain(["untitled"], (f"untitled {it}" for it in itertools.count(2)))
+        return next(it for it in titles if it not in taken)
+
+    def newer_text(self, script: Script) -> str | None:
+        """What its file now holds, if that has changed and nothing here would be lost."""
+        if script.path is None or script.modified:
+            return None
+        with contextlib.suppress(OSError, WorkbenchError):
+            status = script.path.stat()
+            stamp = (status.st_mtime_ns, status.st_size, status.st_ino)
+            if stamp != self._stamps.get(script):
+                self._stamps[script] = stamp
+                return text if (text := script.on_disk()) != script.saved else None
+        return None
+
+    def keep(self, current: Script) -> None:
+        """Write the drafts. A failure is told once, until a write works again."""
+        try:
+            self.drafts.keep(sorted(self.scripts, key=lambda it: it is not current))
+            self._failing = False
+        except WorkbenchError as error:
+            if not self._failing:
+                self.drafts.problems.append(f"{error} Drafts are not being kept: save your work.")
+            self._failing = True
+
+    def take_problems(self) -> list[str]:
+        found, self.drafts.problems = self.drafts.problems, []
+        return found
+
+
+def _content(script: Script) -> object:
+    return script.title, script.code, script.args

@@ -1,0 +1,46 @@
+"""Hands the terminal to the user's own editor. Runs and servers go on meanwhile."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from textual.app import App, SuspendNotSupported
+
+from workbench.errors import WorkbenchError
+from workbench.files import read_text, write_atomically
+from workbench.text import well_formed
+
+
+def edit_file(app: App[Any], path: Path) -> None:
+    named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
+    failure = ""
+    try:
+        with app.suspend():  # It would not give the terminal back after an exception.
+            try:
+                if status := subprocess.run([*shlex.split(named), str(path)]).returncode:
+                    failure = f"{named} ended with status {status}, so nothing was taken from it."
+            except (OSError, ValueError) as error:
+                cause = getattr(error, "strerror", error)
+                failure = f"Cannot start {named}: {cause}. Set $EDITOR to your editor."
+    except SuspendNotSupported:
+        failure = "This terminal cannot be handed to an editor."
+    if failure:
+        raise WorkbenchError(failure)
+
+
+def edit_code(app: App[Any], code: str) -> str:
+    folder = Path(tempfile.mkdtemp(prefix="mcp-workbench-edit-"))
+    path = folder / "script.py"
+    write_atomically(path, well_formed(code))
+    try:
+        edit_file(app, path)
+    except WorkbenchError:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    edited = read_text(path)  # If it cannot be read it stays, and the error says where.
+    shutil.rmtree(folder, ignore_errors=True)
+    return edited

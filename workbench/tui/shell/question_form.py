@@ -1,0 +1,137 @@
+"""A server's question to the user (elicitation), as a form."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Static
+
+from workbench.catalog.schemas import as_dict
+from workbench.errors import WorkbenchError
+from workbench.servers.questions import Question
+from workbench.text import Json
+from workbench.tui.keys import ACTIONS, key_of
+from workbench.tui.text import one_line, plain
+from workbench.tui.widgets.dialogs import Dialog, buttons
+from workbench.tui.widgets.sharing import copy
+
+_MOST_FIELDS = 100
+
+
+class QuestionForm(Dialog[Json]):
+    DEFAULT_CSS = """
+    QuestionForm #box {
+        #fields { height: auto; max-height: 17; }
+        #fields > Static { margin-top: 1; }
+        #fields > Input { margin: 0; }
+        SelectionList { max-height: 6; }
+    }
+    """
+    AUTO_FOCUS = "Input, Select, Checkbox, SelectionList, Button"
+    BINDINGS: ClassVar[list[BindingType]] = [ACTIONS["dialog.accept"]]
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(f"{question.server} asks", f"{key_of('dialog.accept')} send")
+        self._question = question
+        schema = as_dict(question.schema)
+        listed = list(as_dict(schema.get("properties")).items())[:_MOST_FIELDS]
+        self._schemas = {name: as_dict(it) for name, it in listed}
+        required = schema.get("required")
+        self._required = required if isinstance(required, list) else []
+        self._fields = {name: _field(it) for name, it in self._schemas.items()}
+
+    def content(self) -> Iterable[Widget]:
+        url = self._question.url
+        rows: list[Widget] = [Static(plain(self._question.message[:4000]))]
+        if url:
+            rows.append(Static(plain(f"It wants you to visit this page:\n{url[:2000]}", "yellow")))
+        for name, field in self._fields.items():
+            schema = self._schemas[name]
+            label = one_line(schema.get("title") or name, "bold", 60)
+            label.append(" * " if name in self._required else " ")
+            rows += [Static(label + one_line(schema.get("description") or "", "dim", 200)), field]
+        yield VerticalScroll(*rows, id="fields", can_focus=False)
+        yield buttons(*(("Decline", "Copy the address") if url else ("Send", "Decline")))
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.name == "Decline":
+            self.dismiss(None)
+        else:
+            self.action_accept()
+
+    def on_input_submitted(self) -> None:
+        self.focus_next()
+
+    def action_accept(self) -> None:
+        try:
+            values = {name: self._value(name) for name in self._fields}
+        except WorkbenchError as error:
+            self.failed(error)
+            return
+        if self._question.url:
+            copy(self, self._question.url)
+        self.dismiss({name: it for name, it in values.items() if it is not None})
+
+    def _value(self, name: str) -> Any:
+        field, schema = self._fields[name], self._schemas[name]
+        if isinstance(field, SelectionList):
+            value: Any = field.selected or None
+        elif isinstance(field, Select):
+            value = field.selection
+        elif isinstance(field, Input):
+            value = _typed(name, field.value, schema) if field.value else None
+        else:
+            value = field.value
+        if value is None and name in self._required:
+            field.focus()
+            raise WorkbenchError(f'"{name}" is required.')
+        return value
+
+
+def _field(schema: Json) -> Input | Checkbox | Select[str] | SelectionList[str]:
+    default = schema.get("default")
+    if schema.get("type") == "boolean":
+        return Checkbox("yes", default is True, compact=True)
+    if several := _choices(as_dict(schema.get("items"))):
+        chosen = default if isinstance(default, list) else []
+        options = [(one_line(label), it, it in chosen) for it, label in several.items()]
+        return SelectionList(*options, compact=True)
+    if one := _choices(schema):
+        value = default if isinstance(default, str) and default in one else Select.NULL
+        return Select(
+            [(one_line(label), it) for it, label in one.items()], value=value, compact=True
+        )
+    return Input("" if default is None else plain(default).plain, compact=True)
+
+
+def _choices(schema: Json) -> dict[str, str]:
+    """Each value with its label."""
+    listed = schema.get("enum") or schema.get("oneOf") or schema.get("anyOf")
+    entries = listed if isinstance(listed, list) else []
+    titled = [it if isinstance(it, dict) else {"const": it} for it in entries[:500]]
+    return {
+        it["const"]: str(it.get("title") or it["const"])
+        for it in titled
+        if isinstance(it.get("const"), str)
+    }
+
+
+def _typed(name: str, text: str, schema: Json) -> Any:
+    kind = schema.get("type")
+    if kind not in ("integer", "number"):
+        return text
+    try:
+        number = int(text) if kind == "integer" else float(text)
+    except ValueError:
+        number = math.nan
+    if isinstance(number, float) and not math.isfinite(number):
+        raise WorkbenchError(f'"{name}" must be a {"whole " * (kind == "integer")}number.')
+    least, most = schema.get("minimum"), schema.get("maximum")
+    if isinstance(least, int | float) and number < least:
+        raise WorkbenchError(f'"{name}" must be at least {least}.')
+    if isinstance(most, int | float) and number > most:
+        raise WorkbenchError(f'"{name}" must be at most {most}.')
+    return number

@@ -1,0 +1,99 @@
+"""What the Tools view does for the user: trying a tool, and looking after a server."""
+
+import asyncio
+import os
+import sys
+import threading
+import webbrowser
+
+from workbench.catalog.arguments import example_arguments, validate
+from workbench.catalog.signatures import call_line
+from workbench.catalog.tool import Tool
+from workbench.errors import WorkbenchError
+from workbench.runs.request import RunRequest
+from workbench.text import Json, plural
+from workbench.tui.messages import Confirmed
+from workbench.tui.script.report import ending
+from workbench.tui.text import duration
+from workbench.tui.view import Connected
+from workbench.tui.widgets.dialogs import EditJson, Viewer
+from workbench.tui.widgets.picker import Choice, Picker, matching
+from workbench.tui.widgets.text_pane import Part
+
+
+async def try_tool(node: Connected, tool: Tool, tried: dict[str, Json]) -> None:
+    """`tried` holds each tool's last arguments."""
+    bench = node.bench
+    about = call_line(tool, bench.catalog.returned(tool), brief=True).partition(" -> ")[0]
+    if not tool.read_only:
+        about += "\nThis is a real call, and the tool is not marked read-only."
+    given = tried.get(tool.id, example_arguments(tool))
+    form = EditJson(f"Try {tool.path}", given, about[:600], "Call", lambda it: validate(tool, it))
+    if (arguments := await node.app.push_screen_wait(form)) is None:
+        return
+    tried[tool.id] = arguments
+    node.post_message(Confirmed(f"Calling {tool.path}. The Runs view can cancel it."))
+    record = await node.bridge.call(bench.call(tool.id, arguments))
+    parts = await asyncio.to_thread(list, ending(record))
+    title = f"{tool.path}: {record.status}, {duration(record.ms)}, {record.tokens.results:,} tokens"
+    node.app.clear_notifications()
+    await node.app.push_screen(Viewer(title, *parts, file_name=f"{tool.function}.json"))
+
+
+async def browse_resources(node: Connected, server: str) -> None:
+    listed = await node.bridge.call(node.bench.servers.list_resources(server))
+    if not listed:
+        raise WorkbenchError(f'"{server}" has no resources.')
+    choices = [
+        Choice(it["uri"], it["uri"], str(it.get("name") or ""), str(it.get("mimeType") or ""))
+        for it in listed
+    ]
+    title = f"Resources of {server}"
+    while uri := await node.app.push_screen_wait(Picker(title, lambda it: matching(choices, it))):
+        # As a script, so that the policy, the privacy and the journal all apply.
+        request = RunRequest(f"await read_resource({server!r}, {uri!r})")
+        record = await node.bridge.call(node.bench.run(request))
+        parts = await asyncio.to_thread(list, ending(record))
+        await node.app.push_screen_wait(Viewer(f"{uri}: {record.tokens.results:,} tokens", *parts))
+
+
+async def log_in(node: Connected, server: str) -> None:
+    """Closing the dialog gives up."""
+    dialog = Viewer(f"Log in to {server}", Part("Asking the server where to log in…", "dim"))
+
+    def show(url: str) -> None:
+        dialog.pane.show(url)
+        node.app.copy_to_clipboard(url)
+        node.post_message(Confirmed("Open this page in a browser. It is on the clipboard."))
+        # Without a desktop, a text browser would take the terminal.
+        if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    def hear(url: str) -> None:
+        dialog.call_later(show, url)
+
+    await node.app.push_screen(dialog, lambda _: login.cancel())
+    login = asyncio.create_task(node.bridge.call(node.bench.servers.login(server, hear)))
+    await asyncio.wait([login])
+    if dialog.is_active:
+        await dialog.dismiss()
+    if not login.cancelled():
+        login.result()
+        node.post_message(Confirmed(f"Logged in to {server}."))
+
+
+async def restart(node: Connected, server: str) -> None:
+    await node.bridge.call(node.bench.servers.restart(server))
+    node.post_message(Confirmed(f"{server} is ready."))
+
+
+async def refresh(node: Connected, server: str) -> None:
+    listing = await node.bridge.call(node.bench.servers.refresh(server))
+    node.post_message(Confirmed(f"{server} lists {plural(len(listing.tools), 'tool')}."))
+
+
+async def show_log(node: Connected, server: str) -> None:
+    lines = await node.bridge.ask(node.bench.servers.log, server)
+    viewer = Viewer(f"Log of {server}", "\n".join(lines), file_name="server.log")
+    await node.app.push_screen(viewer)
+    viewer.pane.action_scroll_end()

@@ -1,0 +1,194 @@
+"""The tree of servers and their tools; or, during a search, the best tools first."""
+
+import asyncio
+from typing import ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.message import Message
+from textual.widgets import Tree
+from textual.widgets.tree import TreeNode
+
+from workbench.catalog.tool import Tool
+from workbench.project.settings import PolicySettings
+from workbench.runs.policy import Ruling, decide
+from workbench.servers.state import ServerState
+from workbench.tui.keys import action
+from workbench.tui.messages import InsertCall
+from workbench.tui.text import one_line, tone
+from workbench.tui.view import Connected
+
+Item = Tool | str  # A server is its name.
+
+_OPEN_UP_TO = 80  # With more tools than this, the servers start folded.
+_MOST_FOUND = 50
+
+
+def ruling(policy: PolicySettings, tool: Tool) -> Ruling:
+    """What happens when an agent calls it."""
+    return decide(
+        policy, tool.id, read_only=tool.read_only, destructive=tool.destructive, agent=True
+    )
+
+
+class ToolTree(Tree[Item], Connected):
+    """`brief` leaves out the rules."""
+
+    DEFAULT_CSS = """
+    ToolTree, ToolTree:focus {
+        height: 1fr;
+        overflow-x: hidden;
+        background: $background;
+        background-tint: transparent;
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action(
+            "tools.insert",
+            "enter",
+            "Insert",
+            "Insert a call to this tool",
+            show=True,
+            does="select_cursor",
+        ),
+        ("left", "fold"),
+        ("right", "unfold"),
+    ]
+
+    class Changed(Message):
+        """The cursor is on something else, or what it is on has changed."""
+
+    def __init__(self, *, brief: bool = False) -> None:
+        super().__init__("")
+        self.show_root = self.show_guides = False
+        self.guide_depth = 2
+        self.states: dict[str, ServerState] = {}
+        self.sought = ""
+        self.settled = asyncio.Event()
+        self._brief = brief
+        self._policy = PolicySettings()
+        self._made_from: tuple[object, str] = (None, "")
+        self._folded: dict[Item | None, bool] = {}
+
+    @property
+    def item(self) -> Item | None:
+        return self.cursor_node.data if self.cursor_node else None
+
+    def on_mount(self) -> None:
+        self.bridge.subscribe(self)
+        self.reload()
+
+    def on_servers_changed(self) -> None:
+        self.reload()
+
+    def on_resize(self) -> None:
+        self._invalidate()
+
+    def search(self, query: str) -> None:
+        self.sought = query.strip()
+        self.reload()
+
+    def reload(self) -> None:
+        self.settled.clear()
+        self.attempt(self._reload, "reload")
+
+    async def _reload(self) -> None:
+        states = await self.bridge.ask(self.bench.servers.states)
+        catalog, query = await asyncio.to_thread(lambda: self.bench.catalog), self.sought
+        self.states = {it.name: it for it in states}
+        self._policy = self.bench.settings.policy
+        if (catalog, query) != self._made_from:
+            found = await asyncio.to_thread(
+                catalog.search, query, limit=_MOST_FOUND if query else None
+            )
+            self._plant(found, keep_place=query == self._made_from[1])
+            self._made_from = (catalog, query)
+        self._invalidate()
+        self.settled.set()
+        self.post_message(self.Changed())
+
+    def _plant(self, tools: list[Tool], *, keep_place: bool) -> None:
+        was = _name(self.item) if keep_place else None
+        self.clear()
+        self.root.expand()
+        if self.sought:
+            nodes = [self.root.add_leaf("", it) for it in tools]
+        else:
+            servers = {
+                name: self.root.add(
+                    "", name, expand=not self._folded.get(name, len(tools) > _OPEN_UP_TO)
+                )
+                for name in self.states
+            }
+            nodes = [*servers.values()]
+            nodes += [servers[it.server].add_leaf("", it) for it in tools if it.server in servers]
+        self.cursor_line = -1
+        if self._tree_lines:
+            here = next((it for it in nodes if _name(it.data) == was), nodes[0])
+            self.cursor_line = max(here.line, 0)
+            self.scroll_to_line(self.cursor_line, animate=False)
+
+    def get_label_width(self, node: TreeNode[Item]) -> int:
+        return 1  # Labels are cut to fit, and measuring 1,300 of them is slow.
+
+    def render_label(self, node: TreeNode[Item], base_style: Style, style: Style) -> Text:
+        item, width = node.data, self.size.width - 2
+        if isinstance(item, Tool):
+            width -= 0 if self.sought else self.guide_depth
+            left = Text.assemble(" ", one_line(item.path if self.sought else item.function))
+            rule = ruling(self._policy, item)
+            quiet = rule.rule is None and rule.verdict == "allow"
+            right = Text(
+                "" if self._brief else rule.verdict, "dim" if quiet else tone(rule.verdict)
+            )
+        elif state := self.states.get(item or ""):
+            arrow = "▾ " if node.is_expanded else "▸ "
+            left = Text.assemble(
+                (arrow, Style(dim=True, meta={"toggle": True})), one_line(item, "bold")
+            )
+            well = state.status in ("ready", "idle")
+            said = f"{state.tools:,}" if well else state.status
+            right = Text.assemble((f"{said} ", "dim" if well else tone(state.status)))
+            right.append("○" if state.status == "idle" else "●", tone(state.status))
+        else:
+            return Text()
+        left.truncate(max(width - right.cell_len - 1, 4), overflow="ellipsis", pad=True)
+        label = Text.assemble(left, " ", right, " ")
+        label.stylize_before(style)
+        return label
+
+    def on_tree_node_highlighted(self) -> None:
+        self.post_message(self.Changed())
+
+    def on_tree_node_expanded(self, event: Tree.NodeExpanded[Item]) -> None:
+        self._folded[event.node.data] = False
+
+    def on_tree_node_collapsed(self, event: Tree.NodeCollapsed[Item]) -> None:
+        self._folded[event.node.data] = True
+
+    async def _on_click(self, event: events.Click) -> None:
+        """One click on a tool only shows it. A second inserts it."""
+        node = self.get_node_at_line(event.style.meta.get("line", self.last_line + 1))
+        if node and isinstance(node.data, Tool) and event.chain == 1:
+            event.prevent_default()
+            self.move_cursor(node)
+
+    def on_tree_node_selected(self, event: Tree.NodeSelected[Item]) -> None:
+        if isinstance(event.node.data, Tool):
+            self.post_message(InsertCall(event.node.data.id))
+
+    def action_fold(self) -> None:
+        if (node := self.cursor_node) and not self.sought:
+            server = node.parent if isinstance(node.data, Tool) and node.parent else node
+            self.move_cursor(server)
+            server.collapse()
+
+    def action_unfold(self) -> None:
+        if self.cursor_node:
+            self.cursor_node.expand()
+
+
+def _name(item: Item | None) -> object:
+    return (item.id,) if isinstance(item, Tool) else item

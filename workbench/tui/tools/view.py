@@ -1,0 +1,193 @@
+"""The Tools view: find a tool, see what it costs, set its rule, and look after its server."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, ClassVar
+
+from textual.binding import BindingType
+from textual.containers import Vertical
+from textual.widget import Widget
+from textual.widgets import Input
+
+from workbench.catalog.tool import Detail, Tool
+from workbench.project.rules import Rule
+from workbench.text import Json, plural
+from workbench.tui.keys import action, key_of
+from workbench.tui.text import one_line
+from workbench.tui.tools import describing, errands
+from workbench.tui.tools.tree import ToolTree
+from workbench.tui.view import View, styles
+from workbench.tui.widgets.tab_strip import tab_strip
+from workbench.tui.widgets.text_pane import Part, TextPane
+
+_LEVELS = list(Detail)
+
+
+class About(TextPane):
+    def action_level(self, at: int) -> None:
+        self.query_ancestor(ToolsView).action_level(at)
+
+
+class ToolsView(View):
+    DEFAULT_CSS = styles(__file__)
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("tools.search", "slash", "Search", "Search the tools", show=True),
+        action("tools.try", "t", "Try", "Try this tool directly", show=True),
+        action("tools.name", "1", "Name", "Detail: the name", does="level(0)"),
+        action("tools.summary", "2", "Summary", "Detail: the summary", does="level(1)"),
+        action("tools.full", "3", "Full", "Detail: the full signature", does="level(2)"),
+        action(
+            "tools.allow", "a", "Allow", "Rule: allow this tool", show=True, does="rule('allow')"
+        ),
+        action(
+            "tools.ask", "k", "Ask", "Rule: ask before this tool", show=True, does="rule('ask')"
+        ),
+        action("tools.deny", "d", "Deny", "Rule: deny this tool", show=True, does="rule('deny')"),
+        action(
+            "tools.read_only",
+            "o",
+            "Read-only",
+            "Rule: this tool only reads",
+            show=True,
+            does="rule('read_only')",
+        ),
+        action(
+            "tools.unset", "u", "Unset", "Rule: none for this tool", show=True, does="rule(None)"
+        ),
+        action("tools.restart", "r", "Restart", "Restart this server", show=True),
+        action("tools.log", "l", "Log", "Show this server's log", show=True),
+        action("tools.resources", "e", "Resources", "Browse this server's resources", show=True),
+        action("tools.refresh", "f", "Refresh", "Refresh this server's tools", show=True),
+        action("tools.login", "i", "Log in", "Log in to this server", show=True),
+        ("down", "move('cursor_down')"),
+        ("up", "move('cursor_up')"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tools = ToolTree()
+        self.about = About(id="about", classes="pane")
+        self.about.auto_links = False
+        hint = f"{key_of('tools.search')} to search"
+        self._search = Input(placeholder=hint, compact=True, id="search")
+        self._browser = Vertical(self._search, self.tools, id="browser", classes="pane")
+        self._level = Detail.FULL
+        self._tried: dict[str, Json] = {}
+        self._said: list[Part] = []
+
+    @property
+    def server(self) -> str:
+        item = self.tools.item
+        return item.server if isinstance(item, Tool) else item or ""
+
+    def compose(self) -> Iterable[Widget]:
+        yield from (self._browser, self.about)
+
+    def enter(self) -> None:
+        self.screen.set_focus(self.tools)
+        self.tools.reload()
+
+    def back(self) -> bool:
+        if not self.tools.has_focus:
+            self.screen.set_focus(self.tools)
+        elif self._search.value:
+            self._search.value = ""
+        else:
+            return False
+        return True
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("try", "rule"):
+            return isinstance(self.tools.item, Tool)
+        if action == "login":
+            state = self.tools.states.get(self.server)
+            return state is not None and state.transport != "stdio"
+        return action not in ("restart", "log", "resources", "refresh") or bool(self.server)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.tools.search(event.value)
+
+    def on_input_submitted(self) -> None:
+        async def work() -> None:
+            await self.tools.settled.wait()
+            self.tools.action_select_cursor()
+
+        self.attempt(work, "submit")
+
+    def on_tool_tree_changed(self) -> None:
+        tree, states = self.tools, self.tools.states.values()
+        tools, tokens = sum(it.tools for it in states), sum(it.tokens for it in states)
+        self._browser.border_title = f"{plural(len(states), 'server')}, {plural(tools, 'tool')}"
+        found = f"{len(tree.root.children)} best"
+        self._browser.border_subtitle = found if tree.sought else f"{tokens:,} tokens as JSON"
+        self.refresh_bindings()
+        self.attempt(self._describe, "describe")
+
+    def action_search(self) -> None:
+        self.screen.set_focus(self._search)
+
+    async def action_move(self, move: str) -> None:
+        await self.tools.run_action(move)
+
+    def action_level(self, at: int) -> None:
+        self._level = _LEVELS[at]
+        self.attempt(self._describe, "describe")
+
+    def action_rule(self, rule: Rule | None) -> None:
+        """Then it moves on, so that a server's tools can be gone through with a key each."""
+        if isinstance(tool := self.tools.item, Tool):
+            self.tools.action_cursor_down()
+
+            async def work() -> None:
+                await self.bridge.ask(self.bench.setup.set_rule, tool.id, rule)
+                self.tools.reload()
+
+            self.attempt(work)
+
+    def action_try(self) -> None:
+        if isinstance(tool := self.tools.item, Tool):
+            self.attempt(lambda: errands.try_tool(self, tool, self._tried))
+
+    def action_resources(self) -> None:
+        self._with_server(errands.browse_resources)
+
+    def action_login(self) -> None:
+        self._with_server(errands.log_in)
+
+    def action_restart(self) -> None:
+        self._with_server(errands.restart)
+
+    def action_refresh(self) -> None:
+        self._with_server(errands.refresh)
+
+    def action_log(self) -> None:
+        self._with_server(errands.show_log)
+
+    def _with_server(self, errand: Callable[[View, str], Coroutine[Any, Any, None]]) -> None:
+        if server := self.server:
+            self.attempt(lambda: errand(self, server))
+
+    async def _describe(self) -> None:
+        item, about, parts = self.tools.item, self.about, []
+        about.border_title = about.border_subtitle = ""
+        if isinstance(item, Tool):
+            labels, parts = await asyncio.to_thread(self._of_tool, item)
+            about.border_title = tab_strip(labels, _LEVELS.index(self._level), "level", 200)
+            about.border_subtitle = "tokens at each level"
+        elif item in self.tools.states:
+            log = await self.bridge.ask(self.bench.servers.log, item)
+            about.border_title = one_line(item, "bold")
+            parts = list(describing.of_server(self.tools.states[item], log))
+        elif self.tools.sought:
+            parts = [Part("No tool matches. Esc goes back to the servers.", "dim")]
+        else:
+            parts = [Part("No server is configured. Add one to .mcp.json.", "dim")]
+        if parts != self._said:
+            self._said = parts
+            about.show(*parts)
+
+    def _of_tool(self, tool: Tool) -> tuple[list[str], list[Part]]:
+        entries = {it: self.bench.catalog.entry(tool, it) for it in _LEVELS}
+        labels = [f"{key_of(f'tools.{it}')} {it} ({entries[it].tokens:,})" for it in _LEVELS]
+        policy = self.bench.settings.policy
+        return labels, list(describing.of_tool(tool, entries[self._level].text, policy))
