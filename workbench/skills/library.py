@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from workbench.catalog.annotations import docstring
 from workbench.catalog.search import Document
 from workbench.catalog.signatures import first_sentence
 from workbench.catalog.tool import Detail, Entry
@@ -160,9 +161,11 @@ def _entry_text(skill: Skill, detail: Detail) -> str:
     body = skill.manifest.body
     if len(body) > _LONGEST_BODY:
         body = f"{body[:_LONGEST_BODY]}\n... The rest is in /skills/{skill.name}/SKILL.md."
-    lines = [] if skill.source is None else [f"from skills import {skill.module}"]
-    if run:
-        lines.append(f"{'async ' if run.is_async else ''}def {skill.module}.run{run.text}")
-    if skill.description not in body:
-        lines.append(skill.description)
-    return "\n".join([*lines, "", body]).strip()
+    about = body if skill.description in body else f"{skill.description}\n\n{body}".strip()
+    if run is None:
+        return f"# {path}\n{docstring(about)}"
+    wait, kind = ("await ", "async def") if run.is_async else ("", "def")
+    return (
+        f"# from skills import {skill.module}; {wait}{skill.module}.run(...)\n"
+        f"{kind} run{run.text}:\n    {docstring(about)}"
+    )

@@ -184,6 +184,8 @@ def _pins(files: Files) -> Json:
             tool: {
                 "parameters": {name: str(kind) for name, kind in it["parameters"].items()},
                 "required": [str(name) for name in it["required"]],
+                "returns": [str(name) for name in it.get("returns", ())],
+                "schema": str(it.get("schema", "")),
             }
             for tool, it in stored["tools"].items()
         }

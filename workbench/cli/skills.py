@@ -1,0 +1,157 @@
+"""`mcp-workbench skills`: listing, showing, running, testing and checking them."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from workbench.cli import skills_keeping, skills_making
+from workbench.cli.common import common_options, json_option
+from workbench.cli.console import notice, say, say_json, say_table
+from workbench.cli.running import arg_option, request_of, run_and_show, terms_options
+from workbench.cli.session import with_workbench
+from workbench.core import Workbench
+from workbench.project.folders import Project
+from workbench.project.options import Options
+from workbench.skills.library import Library
+from workbench.skills.skill import Skill
+from workbench.text import plural
+
+
+@click.group("skills")
+@common_options
+def command(options: Options) -> None:
+    """Make, test and curate skills."""
+
+
+for _each in (*skills_making.COMMANDS, *skills_keeping.COMMANDS):
+    command.add_command(_each)
+
+
+@command.command("list")
+@click.option("--own", is_flag=True, help="Leave out the bundled skills.")
+@json_option
+@common_options
+def list_skills(options: Options, own: bool, as_json: bool) -> None:
+    """List the project's skills, then the bundled ones."""
+    from workbench.catalog.signatures import first_sentence
+
+    library = Library(Project.find(options.project))
+    skills = (library.own if own else library.all)(agent=options.agent is not None)
+    if as_json:
+        say_json([it.to_json() for it in skills])
+    elif not skills:
+        notice("There are no skills yet. Make one with `mcp-workbench skills promote`.")
+    else:
+        rows = [
+            (it.name, it.version, it.status, "bundled" if it.bundled else "project",
+             it.problem or first_sentence(it.description, 70))
+            for it in skills
+        ]  # fmt: skip
+        say_table(["NAME", "VERSION", "STATUS", "FROM", "DESCRIPTION"], rows)
+
+
+@command.command()
+@click.argument("name")
+@json_option
+@common_options
+def show(options: Options, name: str, as_json: bool) -> None:
+    """Print a skill's SKILL.md and its code."""
+    from workbench.skills.curation import pending_changes
+    from workbench.text import decode
+
+    library = Library(Project.find(options.project))
+    skill = library.usable(name, agent=options.agent is not None)
+    text, changes = decode(skill.files[skill.manifest_file], name), pending_changes(library, skill)
+    if as_json:
+        say_json(
+            skill.to_json() | {"text": text, "code": skill.source, "diff": changes and changes.diff}
+        )
+        return
+    say(text.rstrip())
+    if skill.source is not None:
+        say(f"\n--- {skill.script}\n{skill.source.rstrip()}")
+    if changes:
+        say(f"\n--- changed since it was approved\n{changes.diff}")
+    notice(f"{skill.status}, {plural(len(skill.cases), 'test')}, in {skill.path}")
+
+
+@command.command()
+@click.argument("name")
+@arg_option
+@terms_options
+@json_option
+@common_options
+def run(options: Options, name: str, pairs: tuple[str, ...], as_json: bool, **terms: Any) -> int:
+    """Run a skill. Each --arg is a keyword of its run()."""
+
+    async def work(bench: Workbench) -> int:
+        skill = bench.skills.usable(name, agent=options.agent is not None)
+        request = request_of(skill.call(), pairs, terms)
+        request = replace(request, args=skills_making.fitted(skill, request.args, pairs))
+        return await run_and_show(bench, request, as_json=as_json)
+
+    return with_workbench(options, work)
+
+
+@command.command()
+@click.argument("names", nargs=-1)
+@click.option("--all", "bundled", is_flag=True, help="The bundled skills too.")
+@json_option
+@common_options
+def test(options: Options, names: tuple[str, ...], bundled: bool, as_json: bool) -> int:
+    """Run the recorded tests of the project's skills, or of the named ones. No server starts."""
+    from workbench.skills.rig import Rig
+    from workbench.skills.testing import Verdict, run_cases
+
+    async def work(bench: Workbench) -> list[Verdict]:
+        verdicts = []
+        for skill in _chosen(bench, names, bundled):
+            found = await run_cases(Rig(bench.parts, bench.runner), skill)
+            if not found and skill.source is not None:
+                notice(f"{skill.name} has no tests.")
+            for it in [] if as_json else found:
+                say(f"{'ok  ' if it.passed else 'FAIL'}  {it.skill}: {it.case}")
+                for line in it.diff.splitlines():
+                    say(f"      {line}")
+            verdicts += found
+        return verdicts
+
+    verdicts = with_workbench(options, work, notices=False)
+    failed = sum(not it.passed for it in verdicts)
+    if as_json:
+        say_json([it.to_json() for it in verdicts])
+    notice(f"{len(verdicts) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+@command.command()
+@click.argument("names", nargs=-1)
+@click.option("--all", "bundled", is_flag=True, help="The bundled skills too.")
+@json_option
+@common_options
+def check(options: Options, names: tuple[str, ...], bundled: bool, as_json: bool) -> int:
+    """Compare what the project's skills, or the named ones, use with the servers' tools."""
+    from workbench.skills import drift
+    from workbench.skills.rig import Rig
+
+    async def work(bench: Workbench) -> int:
+        rig, skills = Rig(bench.parts, bench.runner), _chosen(bench, names, bundled)
+        findings = [it for skill in skills for it in await drift.check(rig, skill)]
+        errors = sum(it.severity is drift.ERROR for it in findings)
+        if as_json:
+            say_json([it.to_json() for it in findings])
+        for it in [] if as_json else findings:
+            say(f"{it.skill}: {it.severity}: {it.message}")
+        counts = ((len(skills), "skill"), (errors, "error"), (len(findings) - errors, "warning"))
+        notice(", ".join(plural(*it) for it in counts))
+        return 1 if errors else 0
+
+    return with_workbench(options, work)
+
+
+def _chosen(bench: Workbench, names: tuple[str, ...], bundled: bool) -> list[Skill]:
+    library, agent = bench.skills, bench.options.agent is not None
+    if names:
+        return [library.get(it, agent=agent) for it in dict.fromkeys(names)]
+    return library.all(agent=agent) if bundled else library.own(agent=agent)

@@ -1,0 +1,35 @@
+"""Rewrites code to go through every set backwards, which shows what depends on a set's order."""
+
+import ast
+from typing import Any
+
+_NAME = "_backwards_if_set"
+_ITERATE = {
+    *("list", "tuple", "enumerate", "zip", "map", "filter", "iter", "sorted", "min", "max"),
+    *("join", "extend", "fromkeys", "Counter", "deque", "islice", "chain", "batched", "product"),
+}
+_DEFINITION = f"""
+def {_NAME}(items, _sets=(set, frozenset), _is=isinstance):
+    return [*items][::-1] if _is(items, _sets) else items
+"""
+
+
+def reorder(code: str) -> str:
+    tree = ast.parse(code)
+    for node in list(ast.walk(tree)):
+        match node:
+            case ast.For() | ast.comprehension():
+                node.iter = _backwards(node.iter)
+            case ast.Starred(ctx=ast.Load()):
+                node.value = _backwards(node.value)
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _ITERATE:
+                node.args = [it if type(it) is ast.Starred else _backwards(it) for it in node.args]
+    futures = [
+        at for at, it in enumerate(tree.body, 1) if getattr(it, "module", "") == "__future__"
+    ]
+    tree.body.insert(max(futures, default=0), ast.parse(_DEFINITION).body[0])
+    return ast.unparse(tree)
+
+
+def _backwards(node: ast.expr) -> Any:
+    return ast.Call(ast.Name(_NAME, ast.Load()), [node], [])

@@ -1,0 +1,90 @@
+"""Which tools a skill uses, and what they looked like when it was recorded: `tools.json`."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workbench.catalog import schemas
+from workbench.catalog.catalog import Catalog
+from workbench.catalog.tool import Tool
+from workbench.errors import WorkbenchError
+from workbench.runs.parts import Parts
+from workbench.runs.reading import ask_guest
+from workbench.skills.cases import readable
+from workbench.skills.skill import PINS_VERSION
+from workbench.text import Json
+
+ANY = "any"
+
+
+class Unreadable(WorkbenchError):
+    def __init__(self, line: int | None, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Use:
+    """One place where code names a tool."""
+
+    tool: str  # Its id, as far as the catalog can tell.
+    line: int
+    keywords: tuple[str, ...] = ()
+    complete: bool = False  # The keywords are all that it passes.
+
+
+async def read_uses(parts: Parts, source: str) -> list[Json]:
+    found = await ask_guest(parts, {"op": "check", "code": source})
+    if error := found.get("error"):
+        raise Unreadable(error["line"], f"{error['type']}: {error['message']}")
+    uses: list[Json] = found["uses"]
+    return uses
+
+
+def tool_uses(uses: list[Json], catalog: Catalog) -> list[Use]:
+    found = []
+    for use in uses:
+        call = use.get("call") or {}
+        if "function" in use:
+            server = catalog.modules.get(use["module"], use["module"])
+            tool = catalog.functions(server).get(use["function"])
+            tool_id = tool.id if tool else f"{server}__{use['function']}"
+            keywords = tuple(call.get("keywords", ()))
+            found.append(Use(tool_id, use["line"], keywords, call.get("complete", False)))
+        elif use.get("builtin") == "call_tool" and call.get("id"):
+            found.append(Use(call["id"], use["line"], tuple(call["keys"])))
+    return found
+
+
+def pin(tool: Tool) -> Json:
+    root, output = tool.input_schema, tool.output_schema or {}
+    schema = json.dumps(root, sort_keys=True).encode()
+    return {
+        "parameters": {k: "|".join(kinds(it, root)) for k, it in tool.fields.schemas.items()},
+        "required": list(tool.fields.required),
+        "returns": list(schemas.fields_of(output, output).schemas),
+        "schema": hashlib.sha256(schema).hexdigest()[:12],
+    }
+
+
+def pins_for(tool_ids: Iterable[str], catalog: Catalog) -> Json:
+    return {it: pin(tool) for it in sorted(set(tool_ids)) if (tool := catalog.get(it))}
+
+
+def encoded(pins: Json) -> bytes:
+    return (readable({"version": PINS_VERSION, "tools": pins}, room=0) + "\n").encode()
+
+
+def kinds(schema: Json, root: Json, *, inner: bool = False) -> list[str]:
+    """The JSON types that a schema allows; a list's is `array of string`."""
+    found = set()
+    for part in schemas.parts_of(schema, root, alternatives=True):
+        listed = [schemas.json_type(it) or ANY for it in schemas.choices_of(part)]
+        for kind in schemas.types_of(part) or listed:
+            if kind == "array" and not inner:
+                items = kinds(schemas.as_dict(part.get("items")), root, inner=True)
+                found |= {f"array of {it}" for it in items}
+            else:
+                found.add(kind)
+    return sorted(found) or [ANY]
