@@ -68,9 +68,11 @@ class DebugPanel(Vertical, Connected):
         self._moves = 0  # Asked for and not yet made.
         self._turn = asyncio.Lock()
         self._name_width = 0
+        self._known: tuple[Variable, ...] = ()
+        self._fresh: set[Variable] = set()  # Those that the last step changed.
         self._box = Vertical(id="state", classes="pane")
         self._doubts = Static(id="doubts")
-        self._variables: Rows[Variable] = Rows(self._variable_line, id="variables", classes="quiet")
+        self._variables: Rows[Variable] = Rows(self._variable_line, id="variables")
         self._stack: Rows[StackRow] = Rows(self._stack_line, id="stack", classes="quiet")
         self._answers = TextPane(id="answers")
         self._line = EvaluateLine(f"{key_of('debug.evaluate')} evaluates, or changes a variable")
@@ -227,7 +229,10 @@ class DebugPanel(Vertical, Connected):
 
     def _show_variables(self, variables: tuple[Variable, ...]) -> None:
         self._name_width = max((len(it.name) for it in variables), default=0)
-        self._variables.show(variables)
+        if variables and variables != self._known:
+            self._fresh, self._known = set(variables) - set(self._known), variables
+        fresh = [at for at, it in enumerate(variables) if it in self._fresh]
+        self._variables.show(variables, max(fresh, default=None))
 
     def _title(self, stop: Stop | None) -> Text:
         record, past = self.session.record, self.session.in_past
@@ -236,9 +241,9 @@ class DebugPanel(Vertical, Connected):
             return Text.assemble(ended, (record.status, tone(record.status)))
         badge = " IN THE PAST " if past else " PAUSED " if stop else " RUNNING "
         colour = "magenta" if past else "yellow" if stop else "cyan"
-        said = f" {wording.why(stop)}" if stop else ""
         failed = "red" if stop and stop.reason == "exception" else ""
-        return Text.assemble((badge, f"bold reverse {colour}"), " ", one_line(said, failed))
+        said = [Text(" "), one_line(wording.why(stop), failed)] if stop else []
+        return Text.assemble((badge, f"bold reverse {colour}"), *said)
 
     def _why_empty(self, stop: Stop | None) -> str:
         if stop:
@@ -246,7 +251,7 @@ class DebugPanel(Vertical, Connected):
         return "" if self.session.record else f"{key_of('debug.pause')} pauses it."
 
     def _variable_line(self, variable: Variable, width: int) -> Text:
-        return wording.variable_line(variable, self._name_width, width)
+        return wording.variable_line(variable, self._name_width, variable in self._fresh, width)
 
     def _stack_line(self, row: StackRow, width: int) -> Text:
         if isinstance(row, str):

@@ -57,7 +57,9 @@ class SourceView(Rows[int]):
         figure = f"{number:>{len(str(len(self._lines)))}}"
         return Text.assemble(
             (" " if condition is None else "●", "red"),
-            (f"▶ {figure} ", f"bold reverse {colour}") if here else (f"  {figure} ", "bright_black"),
+            (f"▶ {figure} ", f"bold reverse {colour}")
+            if here
+            else (f"  {figure} ", "bright_black"),
             " ",
             self._lines[number - 1][self._left : self._left + width],
             plain(f"  if {condition}" if condition else "", "red italic"),

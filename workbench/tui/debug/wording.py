@@ -34,10 +34,10 @@ def where_it_stops(trap: Trap) -> str:
     return " or ".join([*places, *(["on an uncaught exception"] if trap.exceptions else [])])
 
 
-def variable_line(variable: Variable, name_width: int, width: int) -> Text:
+def variable_line(variable: Variable, name_width: int, fresh: bool, width: int) -> Text:
     kind = variable.type if variable.size is None else f"{variable.type}({variable.size:,})"
     name = fitted(one_line(variable.name, "blue"), min(name_width, width // 3))
-    left = Text.assemble(" ", name, "  ", one_line(variable.text))
+    left = Text.assemble(" ", name, "  ", one_line(variable.text, "yellow" * fresh))
     return spread(left, Text.assemble(one_line(kind, "bright_black", 16), " "), width)
 
 

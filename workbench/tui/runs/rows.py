@@ -35,6 +35,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     Rows {
         height: 1fr;
         overflow-x: hidden;
+        scrollbar-gutter: stable;
         background: $background;
         & > .rows--cursor { background: $panel; }
         &.quiet > .rows--cursor { background: $background; }
@@ -53,9 +54,9 @@ class Rows(ScrollView, Generic[T], can_focus=True):
 
     @dataclass
     class Moved(Message):
-        """The user moved the cursor."""
+        """The user moved the cursor, or tried to beyond the first row (-1) or the last (1)."""
 
-        rows: "Rows[Any]"
+        past_end: int
 
     @dataclass
     class Chosen(Message):
@@ -106,8 +107,9 @@ class Rows(ScrollView, Generic[T], can_focus=True):
                 self.action_move(row - self.cursor)
 
     def action_move(self, by: int) -> None:
-        self.place(self.cursor + by)
-        self.post_message(self.Moved(self))
+        before = self.cursor
+        self.place(before + by)
+        self.post_message(self.Moved((by > 0) - (by < 0) if self.cursor == before else 0))
 
     def action_leap(self, pages: int) -> None:
         self.action_move(pages * max(self.size.height - 1, 1))

@@ -1,0 +1,134 @@
+"""Shows a call that waits for approval, above every view. It never has the focus."""
+
+import time
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from workbench.runs import events
+from workbench.runs.approval import Decision
+from workbench.text import compact
+from workbench.tui.approvals.asking import ALLOW, DENY, REVIEW, Asking, key_hints
+from workbench.tui.keys import key_of
+from workbench.tui.messages import Confirmed, RunEvents
+from workbench.tui.runs.rows import fitted, spread
+from workbench.tui.text import one_line
+from workbench.tui.view import Connected
+
+# A call takes no key until it has been in sight for this many seconds. That is longer than a
+# keyboard waits before it repeats a held key.
+SETTLING = 0.8
+_CHANGES = events.Waiting | events.Answered | events.Finished
+
+
+class ApprovalBanner(Widget, Connected):
+    DEFAULT_CSS = """
+    ApprovalBanner {
+        display: none;
+        height: auto;
+        padding: 0 1 0 0;
+        border-left: thick $warning;
+        background: $warning 15%;
+    }
+    """
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [REVIEW]  # For the palette, in any view.
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.asking: Asking | None = None
+        self._others = 0
+        self._arguments = Text()
+        self._since = 0.0
+        self._settled = False
+
+    def on_mount(self) -> None:
+        self._clock = self.set_interval(0.2, self._tick, pause=True)
+        self.bridge.subscribe(self)
+        self.attempt(self._look, "look")
+
+    def on_run_events(self, message: RunEvents) -> None:
+        if any(isinstance(it, _CHANGES) for it in message.events):
+            self.attempt(self._look, "look")
+
+    def on_click(self) -> None:
+        self.action_answer("review")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.asking is not None
+
+    def action_answer(self, how: str) -> None:
+        """Allow, deny or review the call that is in sight."""
+        if (asking := self.asking) is None:
+            return
+        if how == "allow" and not self._settled:
+            self._since = time.monotonic()
+            return
+        self._since, self._settled = time.monotonic(), False
+        self.attempt(lambda: self._answer(asking, how))
+
+    async def _answer(self, asking: Asking, how: str) -> None:
+        from workbench.tui.approvals.review import Review, reason_dialog
+
+        decision: Decision | None = Decision(True)
+        if how == "review":
+            decision = await self.app.push_screen_wait(Review(asking))
+        elif how == "deny":
+            reason = await self.app.push_screen_wait(reason_dialog(asking))
+            decision = None if reason is None else Decision(False, reason=reason.strip())
+        if decision:
+            await self.bridge.call(self.bridge.watcher.answer(*asking.place, decision))
+            done = "Allowed" if decision.allow else "Denied"
+            self.post_message(Confirmed(f"{done} {asking.waiting.call.tool}."))
+
+    async def _look(self) -> None:
+        def waiting() -> list[Asking]:
+            runs = self.bridge.watcher.runs.values()
+            return [
+                Asking(it.waiting, it.opening.agent or "Your script") for it in runs if it.waiting
+            ]
+
+        found = await self.bridge.ask(waiting)
+        self._others = len(found) - 1
+        if self.asking not in found:
+            self.asking = min(found, key=lambda it: it.waiting.deadline, default=None)
+            self._since, self._settled = time.monotonic(), False
+            self.display = self.asking is not None
+            if self.asking:
+                self._arguments = one_line(compact(self.asking.waiting.call.arguments))
+                self._clock.resume()
+            else:
+                self._clock.pause()
+            self.refresh_bindings()
+        self.refresh(layout=True)
+
+    def _tick(self) -> None:
+        if self.app.screen.is_modal:
+            self._since = time.monotonic()
+        self._settled = self._settled or time.monotonic() - self._since > SETTLING
+        self.refresh()
+
+    def render(self) -> Text:
+        if self.asking is None:
+            return Text()
+        width = self.size.width or self.app.size.width - 2
+        who, tool = one_line(self.asking.who, width=24), self.asking.waiting.call.tool
+        call = Text.assemble(" ", who, " asks to call ", one_line(tool, "bold yellow"))
+        more = Text(f"{self._others} more waiting" if self._others else "", "yellow")
+        lines = [
+            spread(call, self.asking.time_left, width),
+            fitted(Text(" ") + self._arguments, width),
+            spread(Text(" ") + self._keys(), more, width),
+        ]
+        return Text("\n", no_wrap=True).join(lines)
+
+    def _keys(self) -> Text:
+        active = {it.binding.id for it in self.screen.active_bindings.values()}
+        if ALLOW.id not in active:
+            where = (key_of("app.runs"), "bold blue")
+            return Text.assemble(where, " to answer it in Runs, or click here")
+        return (
+            key_hints(*(it.id or "" for it in (ALLOW, DENY, REVIEW))) if self._settled else Text()
+        )

@@ -1,0 +1,110 @@
+"""The dialogs in which one waiting call is read whole, edited and answered."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+from textual.widgets import Button, Static
+
+from workbench.catalog.arguments import validate
+from workbench.errors import WorkbenchError
+from workbench.runs.approval import Decision, Scope
+from workbench.text import Json, compact
+from workbench.tui.approvals.asking import Asking
+from workbench.tui.keys import ACTIONS, action, key_of
+from workbench.tui.text import one_line
+from workbench.tui.widgets.dialogs import AskText, Dialog, EditJson, buttons
+from workbench.tui.widgets.text_pane import TextPane, value_part
+
+_MOST_EDITED = 64_000  # Characters. More would freeze the editor.
+_ANSWERS = [
+    action("review.once", "a", "Allow once", does="allow('once')"),
+    action("review.run", "r", "For this run", "Allow its tool for this run", does="allow('run')"),
+    action("review.always", "!", "Always", "Always allow its tool", does="allow('always')"),
+    action("review.edit", "e", "Edit", "Edit its arguments, and allow it"),
+    action("review.deny", "x", "Deny", "Deny it, with a reason"),
+]
+
+
+def reason_dialog(asking: Asking) -> AskText:
+    call = asking.waiting.call
+    arguments = one_line(compact(call.arguments), width=140).plain
+    return AskText(f"Deny {call.tool}", "", f"{arguments}\n\nWhy? The agent reads this. Optional.")
+
+
+class Review(Dialog[Decision]):
+    """It stays on the call that it was opened for, whatever happens to that call."""
+
+    DEFAULT_CSS = """
+    Review {
+        #box #about { margin: 1 0; }
+        #box TextPane { height: auto; max-height: 10; background: $surface; }
+        #box #buttons { align-horizontal: left; }
+        #box #buttons Button { margin: 0 1 0 0; }
+    }
+    """
+    AUTO_FOCUS = "TextPane"  # Not a button, so that a stray Enter answers nothing.
+    BINDINGS: ClassVar[list[BindingType]] = list(_ANSWERS)
+
+    def __init__(self, asking: Asking) -> None:
+        super().__init__(f"{asking.who} asks to call {asking.waiting.call.tool}")
+        self._asking = asking
+        self._call = asking.waiting.call
+        self._tool = self.bench.catalog.get(self._call.tool)
+        self._about = Static(id="about")
+        self._arguments = TextPane()
+        self._choices = {f"{key_of(it.id or '')} {it.description}": it.id for it in _ANSWERS}
+
+    def content(self) -> Iterable[Widget]:
+        yield self._about
+        yield self._arguments
+        yield buttons(*self._choices)
+
+    def on_mount(self) -> None:
+        self._arguments.show(value_part(self._call.arguments))
+        self._tick()
+        self.set_interval(0.25, self._tick)
+
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        await self.run_action(ACTIONS[self._choices[event.button.name or ""] or ""].action)
+
+    def action_allow(self, scope: str) -> None:
+        self.dismiss(Decision(True, Scope(scope)))
+
+    def action_deny(self) -> None:
+        async def work() -> None:
+            if (reason := await self.app.push_screen_wait(reason_dialog(self._asking))) is not None:
+                self.dismiss(Decision(False, reason=reason.strip()))
+
+        self.attempt(work)
+
+    def action_edit(self) -> None:
+        async def work() -> None:
+            if len(compact(self._call.arguments)) > _MOST_EDITED:
+                raise WorkbenchError("These are too long to edit. Deny it, and say what to change.")
+            title = f"Arguments of {self._call.tool}"
+            editor = EditJson(title, self._call.arguments, accept="Allow", check=self._check)
+            if (arguments := await self.app.push_screen_wait(editor)) is not None:
+                self.dismiss(Decision(True, arguments=arguments))
+
+        self.attempt(work)
+
+    def _check(self, arguments: Json) -> None:
+        if "[secret]" in compact(arguments):
+            raise WorkbenchError("[secret] hides a credential, and would be sent as it is written.")
+        if self._tool:
+            validate(self._tool, arguments)
+
+    def _tick(self) -> None:
+        run_id, _ = self._asking.place
+        run = self.bridge.watcher.runs.get(run_id)
+        waits = run is not None and run.waiting == self._asking.waiting
+        state = self._asking.time_left if waits else Text("It waits no longer.", "bold red")
+        line = f", line {self._call.line}" if self._call.line else ""
+        lines = [Text.assemble(one_line(f"Run {run_id}{line} · ", "dim"), " ", state)]
+        if self._tool:
+            marked = Text("Marked destructive. " if self._tool.destructive else "", "red")
+            lines.append(marked + one_line(self._tool.description, width=120))
+        self._about.update(Text("\n").join(lines))

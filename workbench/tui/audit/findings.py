@@ -1,0 +1,78 @@
+"""A report as lines for the screen: the first few rows of each table, or all of them."""
+
+import textwrap
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from workbench.audit import export
+from workbench.audit.report import Chain, Report
+from workbench.tui.runs.rows import fitted
+from workbench.tui.text import one_line
+from workbench.tui.widgets.token_bars import bar
+
+_FEW = 5
+_ORDER = ("Measure", "Tool Calls", "No.", "From", "Tool Tokens")  # By how their headers begin.
+_WEIGHTS = ("Results", "Tokens", "Est. tokens")
+_BAR = 12
+
+
+@dataclass(frozen=True)
+class Line:
+    text: Text
+    chain: Chain | None = None
+    more_of: str | None = None  # The title of the table that it unfolds.
+
+
+def lines_of(report: Report, unfolded: Collection[str], width: int) -> Iterator[Line]:
+    def place(table: export.Table) -> int:
+        header = " ".join(table.header)
+        return next((at for at, it in enumerate(_ORDER) if header.startswith(it)), len(_ORDER))
+
+    for table in sorted(export.tables(report), key=place):
+        rows = table.rows if table.title in unfolded else table.rows[:_FEW]
+        yield Line(one_line(table.title, "bold"))
+        header, *body = _laid_out(table.header, rows, width)
+        header.style = "bright_black"
+        yield Line(header)
+        chains = report.chains if table.header[0] == "No." else ()
+        for at, text in enumerate(body):
+            yield Line(text, chains[at] if chains else None)
+        if left := len(table.rows) - len(rows):
+            yield Line(Text(f"… {left:,} more: press Enter", "cyan"), more_of=table.title)
+        yield Line(Text())
+    for note in export.notes(report):
+        for line in textwrap.wrap(one_line(note).plain, max(width, 20)):
+            yield Line(Text(line, "bright_black"))
+
+
+def _laid_out(header: tuple[str, ...], rows: Collection[export.Row], width: int) -> list[Text]:
+    """Figures keep their room, and names share the rest. A bar is drawn where one fits."""
+    cells = [
+        [one_line(it if isinstance(it, str) else f"{it:,}") for it in row]
+        for row in (header, *rows)
+    ]
+    sizes = [max(it.cell_len for it in column) for column in zip(*cells, strict=True)]
+    first = next(iter(rows))
+    names = [at for at, it in enumerate(first) if isinstance(it, str) and header[at] != "Change"]
+    names = names[:1] if header[0] == "Measure" else names
+    room = width - 2 * (len(sizes) - 1)
+    for at in names:
+        sizes[at] = min(sizes[at], width)
+    while sum(sizes) > room and sizes[widest := max(names, key=sizes.__getitem__)] > 4:
+        sizes[widest] -= 1
+    lines = [
+        Text("  ").join(
+            fitted(it, size) if at in names else Text(" " * (size - it.cell_len)) + it
+            for at, (it, size) in enumerate(zip(row, sizes, strict=True))
+        )
+        for row in cells
+    ]
+    weighed = next((at for at, it in enumerate(header) if it in _WEIGHTS), None)
+    if weighed is not None and (spare := min(room - sum(sizes) - 2, 2 * _BAR)) >= _BAR // 2:
+        weights = [int(row[weighed]) for row in rows]
+        most = max(weights)
+        for line, weight in zip(lines[1:], weights, strict=True):
+            line.append("  " + bar(weight, most, spare), "yellow")
+    return lines

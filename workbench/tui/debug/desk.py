@@ -1,0 +1,125 @@
+"""Takes hold of runs for the debugger: the next agent's script, a live run, or a finished one."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from textual.containers import Container
+from textual.message import Message
+
+from workbench.errors import WorkbenchError
+from workbench.live.session import DebugSession
+from workbench.runs import events
+from workbench.runs.record import RunRecord, Status
+from workbench.runs.stops import Trap
+from workbench.tui.debug import traps
+from workbench.tui.debug.debugger import Debugger
+from workbench.tui.view import Connected
+from workbench.tui.widgets.dialogs import Confirm
+
+
+class DebugDesk(Container, Connected):
+    """Holds one debugger at a time, and takes no room without one."""
+
+    DEFAULT_CSS = "DebugDesk { display: none; height: 1fr; }"
+
+    @dataclass
+    class Changed(Message):
+        """A debugger was opened or closed, or the trap was set or cleared."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.debugger: Debugger | None = None
+        self._held: str | None = None  # From the moment that it is asked for.
+        self._form: dict[str, str] = {}
+        self._turn = asyncio.Lock()
+
+    @property
+    def holds_a_live_run(self) -> bool:
+        return bool(self.debugger and self.debugger.session.run_id in self.bridge.watcher.runs)
+
+    async def arm(self, trap: Trap | None) -> None:
+        await self.bridge.call(self.bridge.watcher.arm(trap))
+        self.post_message(self.Changed())
+
+    async def ask_and_arm(self) -> None:
+        form = traps.trap_form(self._form)
+        if trap := await self.app.push_screen_wait(form):
+            self._form = form.values
+            await self.arm(trap)
+
+    def caught(self, heard: list[events.Event]) -> str | None:
+        """The run that has just stopped in this app's trap, unless it is open already."""
+        for it in heard:
+            run = self.bridge.watcher.runs.get(it.run_id)
+            if isinstance(it, events.Paused) and run and run.caught and it.run_id != self._held:
+                return it.run_id
+        return None
+
+    async def open(self, run_id: str) -> None:
+        """A live run is paused. One that raised opens at its exception, any other at its start."""
+        watcher = self.bridge.watcher
+
+        async def attach(session: DebugSession) -> None:
+            await session.attach(watcher, run_id)
+            await session.pause()
+
+        if run := watcher.runs.get(run_id):
+            if run.stop and not run.caught:
+                raise WorkbenchError(f"Run {run_id} is paused in another debugger. Step it there.")
+            await self._hold(run.opening, traps.after(run.caught or Trap(), run.stop), attach)
+            return
+        record = await asyncio.to_thread(self.bench.journal.record, run_id)
+        raised = record.status is Status.ERROR and bool(record.error and record.error.line)
+        await self._replay(record, Trap(first_line=not raised, exceptions=True))
+
+    async def leave(self) -> None:
+        if self.debugger and self.debugger.stop and self.holds_a_live_run:
+            detail = "The script goes on from where it is paused, and stops nowhere."
+            question = Confirm("Leave the debugger?", detail, "Let it go", "Stay")
+            if not await self.app.push_screen_wait(question):
+                return
+        async with self._turn:
+            await self._replace(None)
+            self._held = None
+
+    def on_debugger_rewind(self, event: Debugger.Rewind) -> None:
+        async def work() -> None:
+            record = await asyncio.to_thread(self.bench.journal.record, event.run_id)
+            await self._replay(record, event.trap)
+
+        self.attempt(work)
+
+    async def _replay(self, record: RunRecord, trap: Trap) -> None:
+        await self._hold(record, trap, lambda session: session.reopen(record.id))
+
+    async def _hold(
+        self, record: RunRecord, trap: Trap, begin: Callable[[DebugSession], Awaitable[None]]
+    ) -> None:
+        async def begun() -> DebugSession:
+            session = self.bench.debugger(trap)
+            try:
+                await begin(session)
+            except WorkbenchError:
+                await session.close()
+                raise
+            return session
+
+        async with self._turn:
+            if self._held == record.id and self.holds_a_live_run:
+                return
+            self._held = record.id
+            try:
+                await self._replace(Debugger(await self.bridge.call(begun()), record))
+            finally:
+                self._held = self.debugger.session.run_id if self.debugger else None
+
+    async def _replace(self, debugger: Debugger | None) -> None:
+        old, self.debugger = self.debugger, debugger
+        if old:
+            await self.bridge.call(old.session.close())
+            await old.remove()
+        self.display = debugger is not None
+        if debugger:
+            await self.mount(debugger)
+        self.post_message(self.Changed())

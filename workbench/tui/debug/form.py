@@ -1,0 +1,73 @@
+"""A dialog of labelled lines, which stays open until they make sense."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Input, Label, Static
+
+from workbench.errors import WorkbenchError
+from workbench.tui.text import plain
+from workbench.tui.widgets.dialogs import Dialog
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    example: str = ""
+
+
+class Form(Dialog[T]):
+    """`read` makes the answer from the lines by name, or raises a WorkbenchError."""
+
+    DEFAULT_CSS = """
+    Form {
+        #box #lead { margin: 1 0; }
+        #box .field { height: 2; }
+        #box .field Label { width: 17; }
+        #box .field:focus-within Label { color: $primary; text-style: bold; }
+        #box .field Input { width: 1fr; margin: 0; }
+    }
+    """
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("up", "app.focus_previous"),
+        ("down", "app.focus_next"),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        lead: str,
+        fields: Sequence[Field],
+        read: Callable[[Mapping[str, str]], T],
+        values: Mapping[str, str],
+    ) -> None:
+        super().__init__(title, "↑↓ move · Enter accept")
+        self._lead = lead
+        self._read = read
+        self._inputs = {
+            it: Input(values.get(it.name, ""), it.example, compact=True) for it in fields
+        }
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {field.name: it.value.strip() for field, it in self._inputs.items()}
+
+    def content(self) -> Iterable[Widget]:
+        yield Static(plain(self._lead), id="lead")
+        for field, line in self._inputs.items():
+            yield Horizontal(Label(plain(field.label)), line, classes="field")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        try:
+            self.dismiss(self._read(self.values))
+        except WorkbenchError as error:
+            self.failed(error)

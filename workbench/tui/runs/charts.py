@@ -1,0 +1,119 @@
+"""Runs, failures and tokens saved over time, as bars."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from workbench.runs.history import RunFilter, Tally
+from workbench.tokens.counting import ENCODING
+from workbench.tui.keys import action, key_of
+from workbench.tui.runs.filters import described
+from workbench.tui.runs.rows import spread
+from workbench.tui.widgets.dialogs import Dialog
+
+_REFRESH_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Period:
+    name: str
+    bars: int
+    step: int  # Seconds.
+    step_name: str
+
+
+PERIODS = (
+    Period("hour", 30, 120, "2 minutes"),
+    Period("day", 24, 3600, "hour"),
+    Period("month", 30, 86400, "day"),
+)
+
+
+def columns(values: Sequence[int], height: int, cell: int, colour: str) -> list[Text]:
+    """Top row first. Any amount shows, however small; one below zero is drawn in red."""
+    most = max(map(abs, values), default=0) or 1
+    eighths = [it and max(round(8 * height * abs(it) / most), 1) for it in values]
+    rows = []
+    for level in reversed(range(height)):
+        row = Text()
+        for value, size in zip(values, eighths, strict=True):
+            block = " ▁▂▃▄▅▆▇█"[min(max(size - 8 * level, 0), 8)]
+            hue = colour if value > 0 else "red" if value else "bright_black"
+            mark = "·".center(cell - 1) if not value and not level else block * (cell - 1)
+            row.append(f"{mark} ", hue)
+        rows.append(row)
+    return rows
+
+
+class _Bars(Widget):
+    DEFAULT_CSS = "_Bars { height: 1fr; padding: 1 1 0 1; }"
+    tallies: Sequence[Tally] = ()
+    period = PERIODS[1]
+
+    def render(self) -> Text:
+        width, period, tallies = self.size.width, self.period, self.tallies
+        cell, height = max(width // period.bars, 2), max((self.size.height - 1) // 3 - 2, 1)
+        lean = sum(it.lean_saved for it in tallies)
+        lines: list[Text] = []
+        for name, values, colour, more in (
+            ("runs", [it.runs for it in tallies], "blue", ""),
+            ("failed", [it.failures for it in tallies], "red", ""),
+            ("tokens saved", [it.saved for it in tallies], "green", f", lean {lean:,}"),
+        ):
+            total = Text.assemble((f"{sum(values):,} ", f"bold {colour}"), name, more)
+            peak = Text(f"peak {max(values, key=abs, default=0):,}", "bright_black")
+            lines += [
+                spread(total, peak, cell * period.bars),
+                *columns(values, height, cell, colour),
+            ]
+            lines.append(Text())
+        since = Text(f"a{'n' * (period.name == 'hour')} {period.name} ago", "bright_black")
+        lines[-1] = spread(since, Text("now", "bright_black"), cell * period.bars)
+        lines.append(
+            Text(f"A bar for each {period.step_name}. Tokens: {ENCODING}.", "bright_black")
+        )
+        return Text("\n", no_wrap=True).join(lines)
+
+
+class Charts(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action(f"charts.{it.name}", str(at + 1), f"Chart the last {it.name}", does=f"period({at})")
+        for at, it in enumerate(PERIODS)
+    ]
+
+    def __init__(self, only: RunFilter) -> None:
+        hint = " · ".join(f"{key_of(f'charts.{it.name}')} {it.name}" for it in PERIODS)
+        super().__init__(f"Runs over time {described(only)}", hint, "large")
+        self._only = only
+        self._period = PERIODS[1]
+        self._bars = _Bars()
+
+    def content(self) -> Iterable[Widget]:
+        yield self._bars
+
+    def on_mount(self) -> None:
+        self._read()
+        self.set_interval(_REFRESH_SECONDS, self._read)
+
+    def action_period(self, at: int) -> None:
+        self._period = PERIODS[at]
+        self._read()
+
+    def _read(self) -> None:
+        async def work() -> None:
+            period = self._period
+            # A second's grace, or the moment of the query would begin one more bar.
+            since = time.time() - period.bars * period.step + 1
+            found = await asyncio.to_thread(
+                self.bench.journal.tallies, since, period.step, self._only
+            )
+            self._bars.tallies, self._bars.period = found[: period.bars], period
+            self._bars.refresh()
+
+        self.attempt(work, "tallies")

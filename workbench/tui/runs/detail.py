@@ -1,0 +1,215 @@
+"""One run, live or finished: its code, and its output, calls and tokens."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from rich.style import Style
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container, Horizontal, Vertical, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Static
+
+from workbench.runs import events
+from workbench.runs.record import RunRecord
+from workbench.runs.stops import SCRIPT
+from workbench.text import compact
+from workbench.tui.debug.source import SourceView
+from workbench.tui.keys import action, key_of
+from workbench.tui.runs import story
+from workbench.tui.runs.result_tree import open_call
+from workbench.tui.text import duration, one_line, tone
+from workbench.tui.view import Connected, styles
+from workbench.tui.widgets.calls_table import CallsTable
+from workbench.tui.widgets.text_pane import TextPane
+from workbench.tui.widgets.token_bars import TokenBars
+
+PAGES = {"output": "Output", "calls": "Calls", "tokens": "Tokens", "seen": "Agent saw"}
+PAGE_KEYS: list[BindingType] = [
+    action(f"runs.{name}", str(at), label, f"Show a run's page: {label}", does=f"page('{name}')")
+    for at, (name, label) in enumerate(PAGES.items(), start=1)
+]
+_PAUSE = 0.04  # Seconds, so that a run which the cursor only passes is not read.
+_ROOM_BESIDE = 100  # Columns.
+_ROOM_ABOVE = 15  # Rows.
+
+
+class _Pages(Vertical):
+    """A box whose title holds the tabs."""
+
+    def __init__(self, turn_to: Callable[[str], None]) -> None:
+        super().__init__(id="pages", classes="pane")
+        self.auto_links = False
+        self.action_turn = turn_to
+
+
+class RunDetail(Container, Connected):
+    DEFAULT_CSS = styles(__file__)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.run_id: str | None = None
+        self.record: RunRecord | None = None  # Once it has been read.
+        self._page = "output"
+        self._progress: events.CallProgressed | None = None
+        self._code = SourceView(id="code", classes="pane")
+        self._box = _Pages(self.turn_to)
+        self._output, self._saw, self._real = TextPane(), TextPane(), TextPane()
+        self._calls = CallsTable()
+        self._bars, self._facts = TokenBars(detailed=True), Static(id="facts")
+        self._pages: dict[str, Widget] = {
+            "output": self._output,
+            "calls": self._calls,
+            "tokens": VerticalScroll(self._bars, self._facts, id="tokens"),
+            "seen": Horizontal(self._saw, self._real, id="seen"),
+        }
+
+    def compose(self) -> ComposeResult:
+        yield self._code
+        with self._box:
+            yield from self._pages.values()
+
+    def on_mount(self) -> None:
+        self._real.border_title = "the real thing"
+        self.turn_to("output")
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_calls_table_chosen(self, event: CallsTable.Chosen) -> None:
+        if record := self.record:
+            self.attempt(lambda: open_call(self, record.id, event.call), "call")
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self._saw if self._page == "seen" else self._pages[self._page])
+
+    def turn_to(self, page: str) -> None:
+        if (page == "seen") != (self._page == "seen"):
+            self.call_later(lambda: self.show(self.run_id))
+        focused, self._page = self.has_focus_within, page
+        for name, it in self._pages.items():
+            it.display = name == page
+        if focused:
+            self.take_focus()
+        self._label()
+        self._arrange()
+
+    def show(self, run_id: str | None) -> None:
+        if run_id != self.run_id:
+            self.run_id, self.record, self._progress = run_id, None, None
+        self.visible = run_id is not None
+        if run_id:
+            self.attempt(lambda: self._read(run_id), "read")
+
+    def hear(self, heard: list[events.Event]) -> None:
+        own = [it for it in heard if it.run_id == self.run_id]
+        for it in own:
+            if isinstance(it, events.CallProgressed):
+                self._progress = it
+        if own:
+            self.show(self.run_id)
+
+    async def read(self, run_id: str) -> tuple[RunRecord, int | None]:
+        """A run as it is now, and the line to point at."""
+
+        def live() -> tuple[RunRecord, int | None] | None:
+            if (run := self.bridge.watcher.runs.get(run_id)) is None:
+                return None
+            own = [it.line for it in run.stop.stack if it.file == SCRIPT] if run.stop else []
+            return run.record(), own[-1] if own else run.line
+
+        if found := await self.bridge.ask(live):
+            return found
+        await asyncio.sleep(_PAUSE)
+        record = await asyncio.to_thread(self.bench.journal.record, run_id)
+        return record, record.error.line if record.error else None
+
+    async def _read(self, run_id: str) -> None:
+        record, line = await self.read(run_id)
+        live = record.status.live
+        dense = self._page == "seen"
+        parts = [] if live else await asyncio.to_thread(story.outcome, record, dense=dense)
+        known, self.record = self.record, record
+        self._code.read(record.code)
+        self._code.mark(line, tone(record.status))
+        self._calls.show(record.calls)
+        self._output.empty = "Nothing printed yet." if live else "It gave no output."
+        self._saw.empty = self._real.empty = "It is answered when the run ends." if live else ""
+        if live:
+            shown = self._output.text if known else None
+            if shown is None or not record.stdout.startswith(shown):
+                self._output.show()
+            self._output.append(record.stdout[self._output.length :])
+        else:
+            self._output.show(*parts)
+            if record.error:
+                self._output.action_scroll_end()
+        self._saw.show(*story.as_seen(record.output))
+        self._real.show(*parts)
+        self._saw.border_title = one_line(f"{record.agent or 'an agent'}, privacy {record.privacy}")
+        self._bars.display = live or record.compares
+        price = self.bench.settings.prices.input_per_million
+        self._bars.show(None if live else record.tokens, price)
+        self._facts.update(_facts(record))
+        self._label()
+        self._arrange()
+
+    def _label(self) -> None:
+        record, tabs = self.record, []
+        for name, label in PAGES.items():
+            count = (
+                f" ({len(record.calls):,})" if name == "calls" and record and record.calls else ""
+            )
+            look = "bold blue" if name == self._page else "bright_black"
+            tab = Text.assemble(
+                (f"{key_of(f'runs.{name}')} ", "bright_black"), (label + count, look)
+            )
+            tab.stylize(Style(meta={"@click": f"turn('{name}')"}))
+            tabs.append(tab)
+        self._box.border_title = Text("  ").join(tabs)
+        if record:
+            self._code.border_title = one_line(f"{record.agent or record.user}'s {record.kind}")
+            self._box.border_subtitle = self._state(record)
+
+    def _state(self, record: RunRecord) -> Text:
+        state = Text.assemble(f"{record.id} · ", (record.status, tone(record.status)))
+        if not record.status.live:
+            return state + Text(f", {duration(record.ms)}")
+        running = [it for it in record.calls if it.status == "running"]
+        at = self._progress
+        if at and (call := next((it for it in running if it.number == at.number), None)):
+            done = f"{at.done / at.total:.0%}" if at.total else f"{at.done:g}"
+            return (
+                state + Text(" · ") + one_line(f"{call.tool} {done} {at.message or ''}", width=50)
+            )
+        return state + Text(" · ") + one_line(running[-1].tool, width=40) if running else state
+
+    def _arrange(self) -> None:
+        """The code gives way where room is short, unless the run is under way."""
+        beside = self.size.width >= _ROOM_BESIDE and self._page == "output"
+        live = self.record is not None and self.record.status.live
+        self.set_class(beside, "beside")
+        self._code.display = self._page != "seen" and (
+            beside or live or self.size.height >= _ROOM_ABOVE
+        )
+
+
+def _facts(record: RunRecord) -> Text:
+    cost = f"{record.tokens.code:,}; no call gave a result, so there is no saving to show"
+    facts = {
+        "tokens": not (record.compares or record.status.live) and cost,
+        "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(record.started)),
+        "by": " for ".join(filter(None, [record.agent, record.user])),
+        "sha256": record.sha256,
+        "args": record.args and compact(record.args),
+        "skills": ", ".join(record.skills),
+        "follows": record.parent and f"run {record.parent}",
+        "dry run": record.dry_run and "only calls marked read-only were made",
+    }
+    return Text("\n").join(
+        Text.assemble((f"{name:<8}", "dim"), one_line(it, width=300))
+        for name, it in facts.items()
+        if it
+    )

@@ -1,0 +1,55 @@
+"""The ways to narrow the list of runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from workbench.runs.history import RunFilter
+from workbench.runs.record import Status
+from workbench.tui.widgets.picker import Choice, Picker, matching
+
+_INCIDENTS = {
+    "failed": "failed in any way",
+    "denied": "had a call denied",
+    "fetch": "had a fetch refused",
+    "limit": "hit a limit",
+}
+
+
+def described(only: RunFilter) -> str:
+    said = [
+        only.agent is not None and f"by {only.agent or 'a person'}",
+        only.status and f"status {only.status}",
+        only.incident and _INCIDENTS[only.incident],
+        only.tool and f"called {only.tool}",
+        only.text and f'with "{only.text}"',
+    ]
+    return " · ".join(it for it in said if it)
+
+
+def filter_picker(
+    only: RunFilter, agents: Sequence[str], tools: Sequence[str]
+) -> Picker[RunFilter]:
+    """Each choice adds to the filter in force, or takes its part out again."""
+
+    def choice(**part: Any) -> Choice[RunFilter]:
+        label = described(RunFilter(**part))
+        on = all(getattr(only, name) == it for name, it in part.items())
+        changed = replace(only, **dict.fromkeys(part) if on else part)
+        return Choice(changed, label, key="on" * on)
+
+    def standing() -> Iterator[Choice[RunFilter]]:
+        if only != RunFilter():
+            yield Choice(RunFilter(), "all runs", "clears the filter")
+        yield from (choice(incident=it) for it in _INCIDENTS)
+        yield from (choice(agent=it) for it in (*agents, ""))
+        yield from (choice(status=it) for it in Status)
+        yield from (choice(tool=it) for it in dict.fromkeys([only.tool, *tools]) if it)
+
+    listed = list(standing())
+
+    def find(typed: str) -> list[Choice[RunFilter]]:
+        word = typed.strip()
+        return [*matching(listed, word), *([choice(tool=word), choice(text=word)] if word else [])]
+
+    return Picker("Show only runs that", find)

@@ -1,0 +1,198 @@
+"""The list of runs: those under way first, then the journal's, a page at a time."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical
+from textual.message import Message
+from textual.widget import Widget
+
+from workbench.live.watcher import LiveRun
+from workbench.runs.history import RunFilter
+from workbench.runs.record import RunKind, RunSummary, Status, Tokens, title_of
+from workbench.tui.keys import action, key_of
+from workbench.tui.runs.filters import described
+from workbench.tui.runs.rows import Rows, fitted, spread
+from workbench.tui.text import duration, one_line, tone
+from workbench.tui.view import Connected
+from workbench.tui.widgets.token_bars import percent
+
+PAGE = 200
+_REST = 0.2  # Seconds between two readings of the journal.
+_WIDE = 98
+
+
+class RunList(Vertical, Connected):
+    """With the cursor at the top it follows new runs. Moved down, it stays on its run."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("runs.newer", "left_square_bracket", "Newer runs", does="turn(-1)"),
+        action("runs.older", "right_square_bracket", "Older runs", does="turn(1)"),
+    ]
+
+    @dataclass
+    class Pointed(Message):
+        run_id: str | None
+
+    def __init__(self) -> None:
+        super().__init__(classes="pane")
+        self.only = RunFilter()
+        self.following = True
+        self.rows: Rows[RunSummary] = Rows(_line)
+        self._pointed: str | None = None
+        self._page = 0
+        self._more = False
+        self._landing: int | None = None  # The row to go to, once a new page has been read.
+        self._stale = self._reading = False
+
+    def compose(self) -> ComposeResult:
+        yield _Heading()
+        yield self.rows
+
+    def narrow_to(self, only: RunFilter) -> None:
+        self.only, self._page, self._landing = only, 0, 0
+        self.reload()
+
+    def point_at(self, run_id: str) -> None:
+        self._pointed, self.following, self._landing = run_id, False, None
+        self.reload()
+
+    def reload(self) -> None:
+        """However often it is called, one reading is under way at a time."""
+
+        async def work() -> None:
+            try:
+                while self._stale:
+                    self._stale = False
+                    await self._read()
+                    await asyncio.sleep(_REST if self._landing is None else 0)
+            finally:
+                self._reading = False
+
+        self._stale = True
+        if not self._reading:
+            self._reading = True
+            self.attempt(work)
+
+    def action_turn(self, pages: int, landing: int = 0) -> None:
+        if self._landing is None and (self._more if pages > 0 else self._page):
+            self._page, self._landing = self._page + pages, landing
+            self.reload()
+
+    def on_rows_moved(self, event: Rows.Moved) -> None:
+        event.stop()
+        if event.past_end:
+            self.action_turn(event.past_end, 0 if event.past_end > 0 else 2 * PAGE)
+        self.following = self.rows.cursor == 0 and self._page == 0
+        self._point()
+
+    async def _read(self) -> None:
+        asked = only, page = self.only, self._page
+        found = await asyncio.to_thread(self.bench.journal.runs, PAGE + 1, only, page * PAGE)
+        live = await self.bridge.ask(
+            lambda: {id: _summary(it) for id, it in reversed(self.bridge.watcher.runs.items())}
+        )
+        if asked != (self.only, self._page):
+            return
+        self._more, found = len(found) > PAGE, found[:PAGE]
+        if asked == (RunFilter(), 0):
+            runs = [*live.values(), *(it for it in found if it.id not in live)]
+        else:
+            runs = [live.get(it.id, it) for it in found]
+        was = self.rows.current
+        watching = was is not None and was.status.live
+        place = next((at for at, it in enumerate(runs) if it.id == self._pointed), None)
+        if self._landing is not None:
+            place, self.following, self._landing = self._landing, self._landing + page == 0, None
+        elif self.following and self.rows.has_focus and not watching:
+            place = 0
+        self.rows.show(runs, place)
+        if place is not None or self._pointed is None or not runs:
+            self._point()
+        self._label(len(found))
+
+    def _point(self) -> None:
+        run_id = self.rows.current.id if self.rows.current else None
+        if run_id != self._pointed:
+            self._pointed = run_id
+            self.post_message(self.Pointed(run_id))
+
+    def _label(self, count: int) -> None:
+        filtered = described(self.only)
+        self.border_title = Text(" ").join(
+            filter(None, [Text("Runs"), one_line(filtered, "yellow")])
+        )
+        if filtered:
+            self.rows.empty = f"No run fits. {key_of('app.back')} clears the filter."
+        else:
+            self.rows.empty = (
+                f"No runs yet. Run a script in {key_of('app.script')}, or start an agent."
+            )
+        first = self._page * PAGE
+        turns = [f"{key_of('runs.newer')} newer"] * bool(first)
+        turns += [f"{key_of('runs.older')} older"] * self._more
+        place = [f"{first + 1:,} to {first + count:,}", *turns] if turns else []
+        self.border_subtitle = one_line(" · ".join(place))
+        self.styles.height = min(max(len(self.rows.items), 1), 40) + 3
+
+
+class _Heading(Widget):
+    DEFAULT_CSS = "_Heading { height: 1; color: $foreground 60%; }"
+
+    def render(self) -> Text:
+        names = ("started", "status", "who", "script", "calls", "time", "tokens", "saves", "lean")
+        return _columns([Text(it) for it in names], self.size.width - 1)
+
+
+def _summary(run: LiveRun) -> RunSummary:
+    it = run.opening
+    return RunSummary(
+        *(it.id, run.status, it.kind, title_of(it.code), it.user, it.agent, it.sha256, it.started),
+        *(0, len(run.calls), Tokens(), None, it.privacy),
+    )
+
+
+def _when(started: float) -> str:
+    today = time.localtime(started)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M:%S" if today else "%d %b", time.localtime(started))
+
+
+def _line(run: RunSummary, width: int) -> Text:
+    ended, tokens = not run.status.live, run.tokens
+    saves = run.status is Status.OK and tokens.results
+    kind = "" if run.kind is RunKind.SCRIPT else f"{run.kind} "
+    cells = [
+        Text(_when(run.started), "bright_black"),
+        Text(run.status, tone(run.status) + " bold" * (not ended)),
+        one_line(run.agent or run.user, "" if run.agent else "bright_black"),
+        Text.assemble((kind, "cyan"), one_line(run.title)),
+        Text(f"{run.call_count:,}" if run.call_count else ""),
+        Text(duration(run.ms) if ended else ""),
+        Text(f"{tokens.code:,}" if tokens.code else ""),
+        *(percent(it) if saves else Text() for it in (tokens.saving, tokens.lean_saving)),
+    ]
+    return _columns(cells, width)
+
+
+def _columns(cells: list[Text], width: int) -> Text:
+    started, status, who, title, *figures = cells
+    wide = width >= _WIDE - 1
+    left = Text(" ").join(
+        [
+            Text(),
+            fitted(started, 8),
+            fitted(status, 11 if wide else 9),
+            fitted(who, 14 if wide else 11),
+            title,
+        ]
+    )
+    right = Text()
+    for figure, size in zip(figures, (6 * wide, 8, 8 * wide, 7, 7), strict=True):
+        if size:
+            right += Text(" " * (size - figure.cell_len)) + figure
+    return spread(left, right, width)

@@ -1,0 +1,247 @@
+"""A result as a tree that can be searched, with the tokens of each branch."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from workbench.runs.record import Call
+from workbench.tui.keys import action, key_of
+from workbench.tui.runs.branches import Branch, Route, branches_of, matches, trunk
+from workbench.tui.runs.rows import Rows, spread
+from workbench.tui.text import one_line
+from workbench.tui.view import Connected
+from workbench.tui.widgets import sharing
+from workbench.tui.widgets.dialogs import Dialog, Viewer
+from workbench.tui.widgets.text_pane import Part, value_part
+from workbench.tui.widgets.token_bars import bar
+
+_MOST_FOUND = 10_000
+_DEEPEST_INDENT = 12
+
+
+@dataclass(eq=False)
+class Node:
+    branch: Branch
+    parent: "Node | None" = None
+    depth: int = 0
+    children: "list[Node] | None" = None  # Until it is first opened.
+    open: bool = False
+
+    async def unfold(self) -> "list[Node]":
+        if self.children is None:
+            found = await asyncio.to_thread(branches_of, self.branch) if self.branch.forks else []
+            self.children = [Node(it, self, self.depth + 1) for it in found]
+        self.open = bool(self.children)
+        return self.children
+
+    def in_sight(self) -> "Iterator[Node]":
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting += reversed(node.children or ()) if node.open else ()
+
+
+async def open_call(opener: Connected, run_id: str, call: Call) -> None:
+    """Show a journalled call: its arguments, and its result or its error."""
+    result = await asyncio.to_thread(opener.bench.journal.result, run_id, call.number)
+    others = {"arguments": call.arguments} | ({"error": call.error} if call.error else {})
+    title = f"{call.tool} · call {call.number} · {call.status}"
+    opener.app.push_screen(ResultDialog(title, result, others))
+
+
+class ResultDialog(Dialog[None]):
+    """`others` are values to show above the result, by name."""
+
+    DEFAULT_CSS = """
+    ResultDialog {
+        #box #heading, #box #path { height: 1; color: $foreground 60%; }
+        #box #heading { text-align: right; padding-right: 19; }
+        #box Input { display: none; margin: 0; }
+    }
+    """
+    AUTO_FOCUS = "Rows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("result.search", "slash", "Search", "Search a result's keys and values"),
+        action("result.next", "n", "Next match", does="match(1)"),
+        action("result.previous", "N", "Previous match", does="match(-1)"),
+        action("result.unfold", "right", "Open a branch"),
+        action("result.fold", "left", "Close a branch"),
+        action("result.read", "v", "Read", "Read this branch as text"),
+        action("result.copy", "y", "Copy", "Copy this branch"),
+        action("result.export", "w", "Export", "Write this branch to a file"),
+    ]
+
+    def __init__(self, title: str, value: Any, others: dict[str, Any] | None = None) -> None:
+        names = ("search", "read", "copy", "export")
+        hints = ["←→ fold", *(f"{key_of(f'result.{it}')} {it}" for it in names)]
+        super().__init__(title, " · ".join(hints), "large")
+        self._values = {**(others or {}), "result": value}
+        self._roots: list[Node] = []
+        self._wanted = ""
+        self._found: list[tuple[Node, Route]] = []
+        self._at = 0
+        self._turn = asyncio.Lock()
+        self._rows: Rows[Node] = Rows(self._line)
+        self._rows.empty = "Counting tokens…"
+        self._path = Static(id="path")
+        self._search = Input(placeholder="Text in a key or a value", compact=True)
+
+    def content(self) -> Iterable[Widget]:
+        yield Static("tokens", id="heading")
+        yield self._rows
+        yield self._path
+        yield self._search
+
+    def on_mount(self) -> None:
+        self.attempt(self._plant)
+
+    def on_rows_moved(self) -> None:
+        if node := self._rows.current:
+            total = f"{len(self._found):,}{'+' * (len(self._found) == _MOST_FOUND)}"
+            place = f"match {self._at + 1:,} of {total} · {key_of('result.next')} next"
+            found = Text("" if not self._wanted else place if self._found else "no match", "yellow")
+            width = self._rows.size.width
+            self._path.update(spread(one_line(node.branch.path), found, width), layout=False)
+
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
+        if not event.item.branch.forks:
+            self.action_read()
+        elif event.item.open:
+            self.action_fold()
+        else:
+            self.action_unfold()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self._leave_search()
+
+        def find() -> list[tuple[Node, Route]]:
+            found = ((it, at) for it in self._roots for at in matches(it.branch.value, event.value))
+            return list(islice(found, _MOST_FOUND)) if event.value else []
+
+        async def work() -> None:
+            async with self._turn:
+                self._path.update("Searching…")
+                self._found, self._wanted, self._at = await asyncio.to_thread(find), event.value, 0
+            self.action_match(0)
+
+        self.attempt(work)
+
+    def action_cancel(self) -> None:
+        if self._search.display:
+            self._leave_search()
+        else:
+            super().action_cancel()
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self.set_focus(self._search)
+
+    def action_match(self, by: int) -> None:
+        async def work() -> None:
+            async with self._turn:
+                self._at = (self._at + by) % max(len(self._found), 1)
+                self._draw(await _reach(*self._found[self._at]) if self._found else None)
+
+        self.attempt(work)
+
+    def action_unfold(self) -> None:
+        async def work() -> None:
+            async with self._turn:
+                if node := self._rows.current:
+                    await node.unfold()
+                    self._draw(self._rows.current)
+
+        self.attempt(work)
+
+    def action_fold(self) -> None:
+        if node := self._rows.current:
+            was_open, node.open = node.open, False
+            self._draw(node if was_open else node.parent or node)
+
+    def action_read(self) -> None:
+        async def work() -> None:
+            if (node := self._rows.current) and (part := await self._part()):
+                self.app.push_screen(Viewer(node.branch.path, part))
+
+        self.attempt(work)
+
+    def action_copy(self) -> None:
+        async def work() -> None:
+            if part := await self._part():
+                sharing.copy(self, part.text)
+
+        self.attempt(work)
+
+    def action_export(self) -> None:
+        async def work() -> None:
+            if part := await self._part():
+                sharing.export(self, part.text, "result.json" if part.language else "result.txt")
+
+        self.attempt(work)
+
+    async def _part(self) -> Part | None:
+        node = self._rows.current
+        return await asyncio.to_thread(value_part, node.branch.value) if node else None
+
+    async def _plant(self) -> None:
+        """Opens the way to where most of the tokens are."""
+        async with self._turn:
+            named = self._values.items()
+            self._roots = await asyncio.to_thread(lambda: [Node(trunk(*it)) for it in named])
+            node = self._roots[-1]
+            self._draw(node)
+            while node.depth < _DEEPEST_INDENT and (children := await node.unfold()):
+                heaviest = max(children, key=lambda it: it.branch.tokens)
+                if node.branch.rows or heaviest.branch.tokens * 2 < node.branch.tokens:
+                    break
+                node = heaviest
+            self._draw(self._rows.current)
+
+    def _leave_search(self) -> None:
+        self.set_focus(self._rows)
+        self._search.display = False
+
+    def _draw(self, cursor: Node | None) -> None:
+        nodes = [it for root in self._roots for it in root.in_sight()]
+        self._rows.show(nodes, nodes.index(cursor) if cursor in nodes else None)
+        self.on_rows_moved()
+
+    def _line(self, node: Node, width: int) -> Text:
+        branch, whole = node.branch, max(sum(it.branch.tokens for it in self._roots), 1)
+        summary = branch.rows or branch.start is not None
+        left = Text.assemble(
+            "  " * min(node.depth, _DEEPEST_INDENT),
+            ("▼ " if node.open else "▶ " if branch.forks else "  ", "bright_black"),
+            one_line(branch.label, "italic cyan" if summary else "blue", 60),
+            "  ",
+            one_line(branch.glimpse, "bright_black" if branch.forks else ""),
+        )
+        if self._wanted:
+            left.highlight_words([self._wanted], "reverse yellow", case_sensitive=False)
+        share = min(branch.tokens, whole)
+        return spread(
+            left,
+            Text.assemble(
+                f"{branch.tokens:>9,} ",
+                (f"{share / whole:>4.0%} ", "bright_black"),
+                (bar(share, whole, 11).ljust(12), "yellow"),
+            ),
+            width,
+        )
+
+
+async def _reach(node: Node, route: Route) -> Node:
+    for key in route:
+        children = await node.unfold()
+        while within := next((it for it in children if it.branch.holds(key)), None):
+            children = await within.unfold()
+        node = next(it for it in children if it.branch.key == key)
+    return node

@@ -1,0 +1,48 @@
+"""What a run came to, in parts for a text pane: as it really was, and as its agent saw it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from workbench.privacy.placeholders import PLACEHOLDER
+from workbench.runs.output import split_blobs
+from workbench.runs.record import RunRecord
+from workbench.runs.replay import DIFFERS, INEXACT
+from workbench.text import compact
+from workbench.tui.widgets.text_pane import Part, value_part
+
+
+def outcome(record: RunRecord, *, dense: bool = False) -> list[Part]:
+    """Its prints, value, error and notes. Call it in a thread: the value may be large."""
+    blocks = [Part(record.stdout.removesuffix("\n"))]
+    if record.value is not None:
+        value = split_blobs(record.value)[0]
+        packed = dense and not isinstance(value, str)  # As an agent gets it.
+        blocks.append(Part(compact(value)) if packed else value_part(value))
+    if error := record.error:
+        blocks.append(Part(error.traceback.strip() or f"{error.type}: {error.message}", "red"))
+    blocks += [Part(it, "yellow") for it in record.notes]
+    return [part for it in blocks if it.text for part in (it, Part("\n"))]
+
+
+def as_seen(output: str) -> Iterator[Part]:
+    """An agent's answer, with its placeholders picked out."""
+    done = 0
+    for found in PLACEHOLDER.finditer(output):
+        yield Part(output[done : found.start()])
+        yield Part(found[0], "magenta")
+        done = found.end()
+    yield Part(output[done:])
+
+
+def replayed(record: RunRecord) -> list[Part]:
+    """An exact replay's outcome, under a word on whether it matched its run."""
+    doubts = [it for it in record.notes if it.startswith((INEXACT, DIFFERS))]
+    rest = replace(record, notes=tuple(it for it in record.notes if it not in doubts))
+    same = not any(it.startswith(DIFFERS) for it in doubts)
+    verdict = "It gave the same status, value, prints and calls as the run. " if same else ""
+    return [
+        Part(f"{verdict}No call was sent.\n", "green"),
+        *(Part(f"{it}\n", "yellow") for it in doubts),
+        Part("\n"),
+        *outcome(rest),
+    ]
