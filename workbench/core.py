@@ -55,7 +55,7 @@ class Workbench:
         self.journal = Journal(self.project)
         self.sandbox = Sandbox(notice)
         self.skills = Library(self.project, self.setup.trust)
-        self.directory = Directory(self.project, self.servers, self.setup.settings, self.skills)
+        self.directory = Directory(self.project, self.servers, self.skills)
         self.parts = Parts(
             self.project,
             self.setup,
@@ -94,7 +94,9 @@ class Workbench:
 
     def reload(self) -> None:
         """Take up changes to the configs and the settings. Runs and searches do so themselves."""
-        configured = (self.setup.servers(), self.settings.limits, self._falls_back_on_demo)
+        settings = self.settings
+        self.directory.search_settings = settings.search
+        configured = (self.setup.servers(), settings.limits, self._falls_back_on_demo)
         if configured != self._configured:
             self._configured = servers, limits, demo = configured
             if demo or self.options.demo:

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench.errors import CallError, Fault, StorageError, WorkbenchError
 from workbench.project.settings import PrivacyMode
@@ -22,8 +23,10 @@ from workbench.servers.state import ServerStatus
 from workbench.text import Json, compact
 from workbench.tokens import counting
 
+T = TypeVar("T")
+
 _MOST_IN_FLIGHT = 100
-_LARGE = 64 * 1024  # Characters of a result, from which the work on it leaves the event loop.
+_LARGE = 64 * 1024  # Characters.
 _LONGEST_ERROR = 8000
 _FAILED = {Fault.DENIED: CallStatus.DENIED, Fault.UNKNOWN: CallStatus.UNKNOWN}
 
@@ -50,7 +53,7 @@ class _Passage:
     delay: float = 0
 
     def update(self, **changes: Any) -> None:
-        self.call = replace(self.call, **changes)
+        self.call = Call(**vars(self.call) | changes)
 
 
 class CallPath:
@@ -221,41 +224,41 @@ class CallPath:
         status = _FAILED.get(error.kind, CallStatus.ERROR)
         passage.update(status=status, error=message, kind=error.kind)
         self._run.later(self._close(passage, message if passage.result else ""))
+        if passage.result and self._mode is PrivacyMode.OUTPUT:
+            self._parts.privacy().learn(results.prose_of(passage.result))
         if self._mode is PrivacyMode.STRICT:
             message = self._parts.privacy().mask_text(message)
         return Answer(passage.call.tool, error=CallError(error.kind, message), delay=passage.delay)
 
     async def _succeeded(self, passage: _Passage) -> Answer:
+        """Counting, journalling and learning go on while the script works on the result."""
         result = passage.result
         text = results.text_of(result) if result else ""
-        # Counting and journalling go on while the script works on the result.
         self._run.later(self._close(passage, text))
         if result is None:
             return Answer(passage.call.tool)
-        if len(text) < _LARGE:
-            value = self._for_script(passage, result)
-        else:
-            decoding = asyncio.ensure_future(asyncio.to_thread(self._for_script, passage, result))
-            self._run.later(_awaited(decoding))
-            value = await asyncio.shield(decoding)
+        value = await _sized(text, self._for_script, result, passage.request.form)
+        self._run.later(_sized(text, self._learn, passage, value))
         return Answer(passage.call.tool, value, delay=passage.delay)
 
-    def _for_script(self, passage: _Passage, result: Json) -> Any:
-        form = passage.request.form
+    def _for_script(self, result: Json, form: str) -> Any:
         value = results.decode(result, form)
-        binary = results.is_binary(value)
-        is_tool = passage.request.target in ("tool", "function")
-        if is_tool and passage.sent and form == "value" and not binary:
+        if self._mode is not PrivacyMode.STRICT or isinstance(value, tuple):
+            return value
+        mask = self._parts.privacy().mask_result
+        if results.is_binary(value):
+            return [it if isinstance(it, tuple) else mask(it) for it in value]
+        return mask(value)
+
+    def _learn(self, passage: _Passage, value: Any) -> None:
+        request = passage.request
+        if results.is_binary(value):
+            blocks = value if isinstance(value, list) else []
+            value = [it for it in blocks if not isinstance(it, tuple)]
+        elif request.target in ("tool", "function") and request.form == "value" and passage.sent:
             self._parts.directory.shapes.learn(passage.call.tool, value)
-        if self._mode is PrivacyMode.OFF or isinstance(value, tuple):
-            return value
-        privacy = self._parts.privacy()
         if self._mode is PrivacyMode.OUTPUT:
-            privacy.learn([it for it in value if not isinstance(it, tuple)] if binary else value)
-            return value
-        if binary:
-            return [it if isinstance(it, tuple) else privacy.mask_result(it) for it in value]
-        return privacy.mask_result(value)
+            self._parts.privacy().learn(value)
 
     async def _close(self, passage: _Passage, text: str) -> None:
         def count_and_write() -> None:
@@ -270,16 +273,16 @@ class CallPath:
         if not passage.announced:
             self._run.emit(CallBegan(self._run.id, self._shown(passage)))
         try:
-            if len(text) < _LARGE:
-                count_and_write()
-            else:
-                await asyncio.to_thread(count_and_write)
+            await _sized(text, count_and_write)
         finally:
             self._run.emit(CallEnded(self._run.id, self._run.calls[passage.call.number]))
 
 
-async def _awaited(work: asyncio.Future[Any]) -> None:
-    await work
+async def _sized(text: str, work: Callable[..., T], *arguments: Any) -> T:
+    """The work on a large result leaves the event loop."""
+    if len(text) < _LARGE:
+        return work(*arguments)
+    return await asyncio.to_thread(work, *arguments)
 
 
 def _recorded_error(recorded: RecordedCall, mode: Mode) -> CallError | None:

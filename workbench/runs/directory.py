@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
 from workbench.catalog.catalog import Catalog
@@ -12,7 +12,7 @@ from workbench.catalog.shapes import Shapes
 from workbench.catalog.tool import Detail, Entry, Tool
 from workbench.errors import CallError, NotFoundError
 from workbench.project.folders import Project
-from workbench.project.settings import Settings
+from workbench.project.settings import SearchSettings
 from workbench.runs.skill_shelf import SkillShelf
 from workbench.servers.pool import ServerPool
 from workbench.text import did_you_mean
@@ -25,13 +25,12 @@ class Directory:
         self,
         project: Project,
         pool: ServerPool,
-        settings: Callable[[], Settings],
         skills: SkillShelf,
     ) -> None:
         self.shapes = Shapes(project)
         self._root = project.root
         self._pool = pool
-        self._settings = settings
+        self.search_settings = SearchSettings()
         self._skills = skills
         self._lock = threading.Lock()
         self._made_from: object = None
@@ -42,7 +41,7 @@ class Directory:
     def catalog(self) -> Catalog:
         """From the lists as last seen; it starts no server."""
         with self._lock:
-            inputs = (self._pool.revision, self._settings().search)
+            inputs = (self._pool.revision, self.search_settings)
             if inputs != self._made_from:
                 listings = {name: self._pool.listing(name) for name in self._pool.names()}
                 tools = {name: it.tools if it else () for name, it in listings.items()}

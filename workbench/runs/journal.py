@@ -14,6 +14,11 @@ from workbench.runs.store import Store
 from workbench.text import Json, well_formed
 
 _dumps = json.JSONEncoder(separators=(",", ":")).encode
+_CHANGING = "tool, status, sent, read_only, ms, tokens, kind, error, arguments, result"
+_WRITE_CALL = f"""
+    INSERT INTO calls (run, number, line, written, {_CHANGING}) VALUES ({", ".join("?" * 14)})
+    ON CONFLICT (run, number) DO UPDATE
+    SET ({_CHANGING}) = (excluded.{_CHANGING.replace(", ", ", excluded.")})"""
 
 
 @dataclass(frozen=True)
@@ -67,17 +72,15 @@ class Page:
         self._seq = seq
 
     def write_call(self, entry: CallEntry) -> None:
-        row = entry.call.to_json() | {
-            "run": self._seq,
-            "arguments": _dumps(entry.call.arguments),
-            "error": entry.call.error and well_formed(entry.call.error),
-            "written": entry.written,
-            "sent": entry.sent,
-            "read_only": entry.read_only,
-            "result": None if entry.result is None else _dumps(entry.result),
-        }
-        with self._store.writing() as database:
-            _insert(database, "calls", row, "INSERT OR REPLACE")
+        call = entry.call
+        row = (
+            *(self._seq, call.number, call.line, entry.written),
+            *(call.tool, call.status, entry.sent, entry.read_only, call.ms, call.tokens, call.kind),
+            call.error and well_formed(call.error),
+            _dumps(call.arguments),
+            None if entry.result is None else _dumps(entry.result),
+        )
+        self._store.write(_WRITE_CALL, row)
 
     def add(self, printed: str, wall: list[int]) -> None:
         with self._store.writing() as database:
@@ -124,8 +127,8 @@ class Page:
         )
 
 
-def _insert(database: sqlite3.Connection, table: str, row: Json, verb: str = "INSERT") -> int:
-    statement = f"{verb} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+def _insert(database: sqlite3.Connection, table: str, row: Json) -> int:
+    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
     return database.execute(statement, tuple(row.values())).lastrowid or 0
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import contextlib
 import json
 from typing import Any
 
@@ -9,6 +10,8 @@ from workbench.text import Json, compact
 
 # A binary block, as (data, MIME type). No decoded JSON is a tuple, so none can pass for one.
 Binary = tuple[bytes, str]
+
+_LARGE = 64 * 1024
 
 
 def decode(result: Json, form: str = "value") -> Any:
@@ -74,8 +77,16 @@ def _block(block: Json) -> Any:
 
 def _from_text(text: str) -> Any:
     if text[:200].lstrip(" \t\r\n\ufeff")[:1] in ("{", "["):
-        try:
-            return json.loads(text.removeprefix("\ufeff"))
-        except (ValueError, RecursionError):
-            pass
+        with contextlib.suppress(ValueError, RecursionError):
+            return _parse(text.removeprefix("\ufeff"))
     return text
+
+
+def _parse(text: str) -> Any:
+    if len(text) > _LARGE:
+        from pydantic_core import from_json
+
+        # Quicker, and it shares equal strings, which then reach the guest only once.
+        with contextlib.suppress(ValueError, TypeError):
+            return from_json(text)
+    return json.loads(text)

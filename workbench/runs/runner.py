@@ -203,7 +203,7 @@ def _terms(request: RunRequest, settings: Settings) -> Terms:
 
 def _privacy(request: RunRequest, settings: Settings) -> PrivacyMode:
     usual = settings.privacy.mode or (PrivacyMode.OUTPUT if request.agent else PrivacyMode.OFF)
-    if request.privacy and request.replay and request.agent:
+    if request.privacy and request.agent and request.replay and request.replay.of:
         # A person's unmasked run must not reach an agent by way of its replay.
         return max(request.privacy, usual, key=_STRICTNESS.index)
     return request.privacy or usual

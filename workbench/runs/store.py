@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from workbench.errors import StorageError
 from workbench.files import private_folder
@@ -33,6 +33,12 @@ class Store:
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 yield database
+
+    def write(self, statement: str, values: Sequence[object]) -> None:
+        """One statement as a transaction of its own, for what is written at every call."""
+        with self._lock, self._errors():
+            self._writer = self._writer or self._open()
+            self._writer.execute(statement, values)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
