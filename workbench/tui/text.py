@@ -18,7 +18,9 @@ _TONES = {
 
 def plain(text: object, style: str = "") -> Text:
     """Anything as text: no markup is read, and control characters are spelled out."""
-    return Text(visible(str(text)), style, end="")
+    shown = Text(visible(str(text)), end="")
+    shown.stylize(style)  # As a span: Textual reads a whole text's style by its own colour names.
+    return shown
 
 
 def one_line(text: object, style: str = "", width: int = LONGEST_LINE) -> Text:

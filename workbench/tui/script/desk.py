@@ -6,7 +6,6 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from rich.text import Text
 from textual.containers import Container, Vertical
 from textual.widget import Widget
 
@@ -17,6 +16,7 @@ from workbench.tui.script.assistant import Assistant, Offers
 from workbench.tui.script.document import Script
 from workbench.tui.script.editor import Editor
 from workbench.tui.script.results import Results
+from workbench.tui.text import plain
 from workbench.tui.view import Connected
 from workbench.tui.widgets.text_pane import Part
 from workbench.tui.widgets.token_bars import TokenBars
@@ -52,7 +52,7 @@ class Desk(Widget, Connected):
         self.busy = False
         self.record: RunRecord | None = None
         self._ran = ""  # The code of `record`, unmasked.
-        self._running: Running | None = None
+        self._current: Running | None = None
 
     def compose(self) -> Iterable[Widget]:
         yield from (self.panes, self.bars, self.offers)
@@ -70,13 +70,13 @@ class Desk(Widget, Connected):
         self.assistant.dismiss()
 
     def on_editor_breakpoints_changed(self) -> None:
-        if self._running:
-            self.attempt(self._running.update_trap)
+        if self._current:
+            self.attempt(self._current.update_trap)
 
     def on_calls_table_chosen(self, message: "CallsTable.Chosen") -> None:
         from workbench.tui.runs.result_tree import open_call
 
-        run = self._running and self._running.run
+        run = self._current and self._current.run
         if record := run.opening if run else self.record:
             self.attempt(lambda: open_call(self, record.id, message.call))
 
@@ -103,17 +103,17 @@ class Desk(Widget, Connected):
             self.results.begin()
             self.remove_class("fresh")
             self.bars.show(None)
-            self.results.show_status(Text("starting", "cyan"))
+            self.results.show_status(plain("starting", "cyan"))
             self.editor.annotate("run", {})
             code = self.script.code
             self.attempt(lambda: self._run(code, how), "run")
 
     def stop(self) -> None:
-        if self._running and self._running.run:
-            self.attempt(self._running.cancel)
+        if self._current and self._current.run:
+            self.attempt(self._current.cancel)
         elif self.busy:
             self.workers.cancel_group(self, "run")
-            self.results.show_status(Text("cancelled", "dim"))
+            self.results.show_status(plain("cancelled", "dim"))
             self._set_busy(False)
 
     def promotable(self) -> str:
@@ -127,7 +127,7 @@ class Desk(Widget, Connected):
         from workbench.tui.script import report
         from workbench.tui.script.running import Running
 
-        running = self._running = Running(self.editor, self.results, how)
+        running = self._current = Running(self.editor, self.results, how)
         await self.mount(running)
         self.record = None
         try:
@@ -149,10 +149,10 @@ class Desk(Widget, Connected):
             self.bars.display = record.compares
         except WorkbenchError as error:
             self.results.output.append(Part(f"{error}\n", "red"))
-            self.results.show_status(Text("failed", "red"))
+            self.results.show_status(plain("failed", "red"))
             await self.results.select("Output")
         finally:
-            self._running = None
+            self._current = None
             if self.app.is_running:
                 running.remove()
                 self._set_busy(False)

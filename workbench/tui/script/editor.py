@@ -191,10 +191,10 @@ class Editor(CodeArea):
         if (note is None and condition is None) or line > self.document.line_count:
             return strip
         if condition is not None:
-            strip = self._overlay(strip, 0, Text("◆" if condition else "●", "red"))
+            strip = self._overlay(strip, 0, one_line("◆" if condition else "●", "red"))
         note = note or Note(f"if {condition}" if condition else "", "red")
         if note.sign:
-            strip = self._overlay(strip, 1, Text(note.sign, f"bold {note.style}"))
+            strip = self._overlay(strip, 1, one_line(note.sign, f"bold {note.style}"))
         width = self.scrollable_content_region.width - 1
         code = self.get_column_width(line - 1, len(self.document.get_line(line - 1)))
         room = width - self.gutter_width - max(code - self.scroll_offset.x, 0) - 2
@@ -207,7 +207,6 @@ class Editor(CodeArea):
         return strip
 
     def _overlay(self, strip: Strip, at: int, text: Text) -> Strip:
-        text.end = ""
         under = next(iter(strip.crop(at, at + 1)), None)
         over = Strip(text.render(self.app.console))
         if under and under.style:

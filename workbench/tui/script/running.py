@@ -142,7 +142,7 @@ class Running(Widget, Connected):
                 output.reveal(0 if few else start)
         self._results.show_record(record, self.bench.settings.prices.input_per_million)
         said = ", ".join(filter(None, [self._label, record.status, duration(record.ms)]))
-        self._results.show_status(Text(said, tone(record.status)))
+        self._results.show_status(one_line(said, tone(record.status)))
         notes = _notes(record.calls)
         if (error := record.error) and record.status is not Status.CANCELLED:
             await self._results.select("Output")

@@ -185,10 +185,13 @@ class ScriptView(View):
 
         editor = self.desk.editor
         line = editor.cursor_location[0] + 1
-        question = AskText(f"Stop at line {line} if", editor.script.breakpoints.get(line, ""))
-        self.app.push_screen(
-            question, lambda it: it is None or editor.set_breakpoint(line, it.strip())
-        )
+
+        def settle(condition: str | None) -> None:
+            if condition is not None:
+                editor.set_breakpoint(line, condition.strip())
+
+        before = editor.script.breakpoints.get(line, "")
+        self.app.push_screen(AskText(f"Stop at line {line} if", before), settle)
 
     def action_find(self) -> None:
         from workbench.tui.widgets.dialogs import AskText

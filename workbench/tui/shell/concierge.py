@@ -114,10 +114,14 @@ class Concierge(Widget, Connected):
         answer: asyncio.Future[Json | None] = self._ui_loop.create_future()
         forms: list[QuestionForm] = []
 
+        def settle(values: Json | None) -> None:
+            if not answer.done():
+                answer.set_result(values)
+
         def show() -> None:
             if not answer.done():
                 forms.append(QuestionForm(question))
-                self.app.push_screen(forms[0], lambda it: answer.done() or answer.set_result(it))
+                self.app.push_screen(forms[0], settle)
 
         def withdraw() -> None:
             if forms and forms[0].is_active:

@@ -72,8 +72,13 @@ async def log_in(node: Connected, server: str) -> None:
     def hear(url: str) -> None:
         dialog.call_later(show, url)
 
-    await node.app.push_screen(dialog, lambda _: login.cancel())
-    login = asyncio.create_task(node.bridge.call(node.bench.servers.login(server, hear)))
+    def give_up(_: None) -> None:
+        login.cancel()
+
+    await node.app.push_screen(dialog, give_up)
+    login: asyncio.Task[None] = asyncio.create_task(
+        node.bridge.call(node.bench.servers.login(server, hear))
+    )
     await asyncio.wait([login])
     if dialog.is_active:
         await dialog.dismiss()

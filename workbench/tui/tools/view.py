@@ -168,7 +168,7 @@ class ToolsView(View):
             self.attempt(lambda: errand(self, server))
 
     async def _describe(self) -> None:
-        item, about, parts = self.tools.item, self.about, []
+        item, about = self.tools.item, self.about
         about.border_title = about.border_subtitle = ""
         if isinstance(item, Tool):
             labels, parts = await asyncio.to_thread(self._of_tool, item)

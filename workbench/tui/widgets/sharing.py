@@ -62,6 +62,8 @@ async def ask_where(node: DOMNode, title: str, suggested: str) -> Path | None:
     ):
         path, suggested = path_from(root, written), written
         question = Confirm("Replace the file?", f"{written} exists already.", "Replace")
-        if not os.path.exists(path) or await app.push_screen_wait(question):
+        if not os.path.exists(path):
+            return path
+        if await app.push_screen_wait(question):
             return path
     return None

@@ -76,7 +76,7 @@ class TextPane(ScrollView, can_focus=True):
         self._following = False
         self._page = ""
         self._spans: list[tuple[int, int, str]] = []
-        self._rows: list[tuple[int, int]] = []
+        self._rows: list[tuple[int, int, int]] = []
         self._strips: dict[int, Strip] = {}
         self._width = 0
 
@@ -170,13 +170,14 @@ class TextPane(ScrollView, can_focus=True):
         if row >= len(self._rows):
             return Strip.blank(self.size.width, self.rich_style)
         if row not in self._strips:
-            start, end = self._rows[row]
+            start, end, hang = self._rows[row]
             line = Text(self._page[start:end], end="")
             at = bisect_right(self._spans, start, key=lambda it: it[1])
             while at < len(self._spans) and self._spans[at][0] < end:
                 left, right, style = self._spans[at]
                 line.stylize(style, max(left - start, 0), right - start)
                 at += 1
+            line.pad_left(hang)
             strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
             self._strips[row] = strip.adjust_cell_length(self.size.width, self.rich_style)
         return self._strips[row]
@@ -233,14 +234,18 @@ def _safe(text: str) -> str:
     return visible(text).replace("\t", "    ")
 
 
-def _wrapped(text: str, width: int) -> Iterator[tuple[int, int]]:
+def _wrapped(text: str, width: int) -> Iterator[tuple[int, int, int]]:
+    """Each row's start, end and added indent. The rest of an indented line hangs under it."""
     start = 0
     for line in text.removesuffix("\n").split("\n"):
-        end, narrow = start + len(line), line.isascii()
-        while end - start > width or (not narrow and cell_len(text[start:end]) > width):
-            fit = width if narrow else len(chop_cells(text[start : start + width], width)[0])
+        end, narrow, hang = start + len(line), line.isascii(), 0
+        while end - start > (room := width - hang) or (
+            not narrow and cell_len(text[start:end]) > room
+        ):
+            fit = room if narrow else len(chop_cells(text[start : start + room], room)[0])
             cut = text.rfind(" ", start + fit // 2, start + fit) + 1 or start + max(fit, 1)
-            yield start, cut
-            start = cut
-        yield start, end
+            yield start, cut, hang
+            indent = len(line) - len(line.lstrip(" "))
+            start, hang = cut, min(indent and indent + 1, width // 3)
+        yield start, end, hang
         start = end + 1

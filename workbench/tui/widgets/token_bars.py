@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.widget import Widget
 
+from workbench.tui.text import plain
+
 if TYPE_CHECKING:
     from workbench.runs.record import Tokens
 
 
 def bar(part: int, whole: int, width: int) -> str:
     """Never empty, so that a tiny share still shows."""
-    eighths = max(round(8 * width * part / max(whole, 1)), 1)
-    return "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
+    halves = max(round(2 * width * part / max(whole, 1)), 1)
+    return "▄" * (halves // 2) + "▖" * (halves % 2)
 
 
 def percent(saving: float | None) -> Text:
@@ -41,7 +43,7 @@ class TokenBars(Widget):
     def render(self) -> Text:
         tokens = self._tokens
         if tokens is None:
-            return Text(
+            return plain(
                 "Tokens are compared after a run whose calls gave a result."
                 if self._detailed
                 else "",
