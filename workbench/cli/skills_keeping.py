@@ -2,22 +2,17 @@
 
 import click
 
-from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
-from workbench.cli.session import with_workbench
 from workbench.cli.skills_making import report
-from workbench.core import Workbench
 from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.skills.library import Library
 
 
 def _library(options: Options, action: str) -> Library:
-    async def work(bench: Workbench) -> Library:
-        bench.require_person(f"{action} a skill")
-        return bench.skills
-
-    return with_workbench(options, work, notices=False)
+    require_person(options, f"{action} a skill")
+    return Library(Project.find(options.project))
 
 
 @click.command()
@@ -94,7 +89,7 @@ def delete(options: Options, name: str, yes: bool) -> int:
         notice(f"note: {note}")
     if not confirm(f"Delete {skill.name}?", yes=yes):
         return 1
-    say(f"Deleted {skill.name}. A copy is in {curation.delete(library, skill)}.")
+    say(f"Deleted {skill.name}. A copy is in {shelving.remove(library, skill)}.")
     return 0
 
 

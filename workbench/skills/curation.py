@@ -3,7 +3,6 @@
 import asyncio
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.runs.record import RunRecord, Status
@@ -125,10 +124,6 @@ def rename(library: Library, skill: Skill, name: str) -> Done:
             shelving.update(library, other, changed, approved=other.approved)
             notes.append(f'"{other.name}" now uses the new name.')
     return Done(moved, tuple(notes))
-
-
-def delete(library: Library, skill: Skill) -> Path:
-    return shelving.remove(library, skill)
 
 
 def still_imported(library: Library, skill: Skill) -> tuple[str, ...]:

@@ -35,6 +35,7 @@ class Proposal:
     """A skill that is ready to be written."""
 
     skill: Skill
+    test: str  # The file of the test that was made from the run.
     notes: tuple[str, ...]
     replaces: Skill | None
     changes: Changes
@@ -102,7 +103,7 @@ class Promotion:
         if diff := (await run_case(self._rig, skill, case)).diff:
             raise WorkbenchError(f"The skill fails its first test, so it was not saved.\n{diff}")
         changes = shelving.changes(old, skill) if old else Changes()
-        return Proposal(skill, tuple(notes), old, changes, self._agent is not None)
+        return Proposal(skill, case_file(case), tuple(notes), old, changes, self._agent is not None)
 
     async def _prove(self, name: str, offers: list[Offer]) -> _Proved:
         try:

@@ -1,0 +1,1 @@
+"""The Skills view, and the dialog that promotes a run."""

@@ -1,0 +1,88 @@
+"""The desk's two dialogs: reviewing a draft, and editing one of a skill's files."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.widget import Widget
+from textual.widgets import Button
+
+from workbench.errors import WorkbenchError
+from workbench.skills import curation
+from workbench.skills.curation import Done
+from workbench.skills.rig import Rig
+from workbench.skills.skill import Skill
+from workbench.text import decode
+from workbench.tui.keys import action, key_of
+from workbench.tui.widgets.code_area import CodeArea
+from workbench.tui.widgets.dialogs import Confirm, Dialog, buttons
+from workbench.tui.widgets.text_pane import Part, TextPane
+
+_LARGEST_EDITED = 256 * 1024
+
+
+class Review(Dialog[bool]):
+    AUTO_FOCUS = "TextPane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("review.agree", "a", "Approve", "Approve the skill under review")
+    ]
+
+    def __init__(self, skill: Skill, parts: list[Part]) -> None:
+        hint = f"{key_of('review.agree')} approve"
+        super().__init__(f"Let agents find and run {skill.name}?", hint, "large")
+        self._pane, self._parts = TextPane(), parts
+
+    def content(self) -> Iterable[Widget]:
+        yield from (self._pane, buttons("Cancel", "Approve"))
+
+    def on_mount(self) -> None:
+        self._pane.show(*self._parts)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.dismiss(event.button.name == "Approve")
+
+    def action_agree(self) -> None:
+        self.dismiss(True)
+
+
+class EditFile(Dialog[Done]):
+    DEFAULT_CSS = "EditFile.large #box CodeArea { height: 1fr; margin: 0; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("edit.save", "ctrl+s", "Save", "Save the skill's file", priority=True)
+    ]
+
+    def __init__(self, rig: Rig, skill: Skill, file: str) -> None:
+        super().__init__(f"{skill.name}/{file}", f"{key_of('edit.save')} save", "large")
+        content = skill.files.get(file, b"")
+        if len(content) > _LARGEST_EDITED:
+            raise WorkbenchError(f"{skill.path / file} is large. Open it in your own editor.")
+        self._rig, self._skill, self._file = rig, skill, file
+        self._original = decode(content, str(skill.path / file))
+        self._area = CodeArea(self._original, language="python" if file.endswith(".py") else None)
+
+    def content(self) -> Iterable[Widget]:
+        yield self._area
+
+    def action_save(self) -> None:
+        async def save() -> None:
+            now = self._rig.library.get(self._skill.name)
+            clash = now.files.get(self._file) != self._skill.files.get(self._file)
+            self._skill = now
+            if clash:
+                raise WorkbenchError("It was changed elsewhere meanwhile. Save again to overwrite.")
+            self.dismiss(
+                await self.bridge.call(curation.edit(self._rig, now, self._file, self._area.code))
+            )
+
+        if not any(it.group == "save" for it in self.workers):
+            self.attempt(save, "save")
+
+    def action_cancel(self) -> None:
+        async def leave() -> None:
+            unchanged = self._area.code == self._original
+            if unchanged or await self.app.push_screen_wait(
+                Confirm("Drop your edits?", yes="Drop")
+            ):
+                self.dismiss(None)
+
+        self.attempt(leave)

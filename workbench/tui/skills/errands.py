@@ -1,0 +1,172 @@
+"""What the curator can do to a skill. Each errand asks its questions, and says what it did."""
+
+import ast
+import asyncio
+import contextlib
+from typing import Any, TypeVar
+
+from textual.app import App
+from textual.screen import Screen
+
+from workbench.errors import WorkbenchError
+from workbench.runs.record import Status, title_of
+from workbench.skills import curation, installing, shelving
+from workbench.skills.curation import Done
+from workbench.skills.manifest import checked_name
+from workbench.skills.rig import Rig
+from workbench.skills.signature import Parameter
+from workbench.skills.skill import MANIFEST, Skill, SkillStatus
+from workbench.tui import messages
+from workbench.tui.bridge import Bridge
+from workbench.tui.skills.card import Card, Exam
+from workbench.tui.skills.dialogs import EditFile, Review
+from workbench.tui.widgets.dialogs import AskText, Choose, Confirm, EditJson
+from workbench.tui.widgets.picker import Choice, Picker, matching
+from workbench.tui.widgets.text_pane import Part
+
+T = TypeVar("T")
+
+_RUNS_SEARCHED = 200
+_BLANKS: dict[str, Any] = {"str": "", "int": 0, "float": 0, "list": [], "dict": {}, "bool": False}
+
+
+class Errands:
+    """An errand gives the skill to point at afterwards, if it made or changed one."""
+
+    def __init__(self, app: App[Any], bridge: Bridge, rig: Rig) -> None:
+        self._app, self._bridge, self._rig, self._library = app, bridge, rig, rig.library
+
+    async def approve(self, skill: Skill) -> Skill | None:
+        changes = await asyncio.to_thread(curation.pending_changes, self._library, skill)
+        card = Card(skill, exam=Exam((), (), changes, False))
+        changed = [Part("Since you approved it\n", "bold cyan"), *card.changes(), Part("\n\n")]
+        if not await self._ask(Review(skill, [*(changed if changes else ()), *card.code()])):
+            return None
+        approved = await asyncio.to_thread(curation.approve, self._library, skill)
+        if not approved.approved:
+            raise WorkbenchError(f"{skill.name} changed while you read it. Review it again.")
+        return self._told(Done(approved), f"Approved {skill.name}.")
+
+    async def run(self, skill: Skill) -> None:
+        code, run = self._library.usable(skill.name).call(), skill.signature
+        args = {}
+        for it in run.parameters if run else ():
+            with contextlib.suppress(ValueError, SyntaxError, TypeError):
+                args[it.name] = _starting_value(it)
+        if run and (run.parameters or run.open_ended):
+            given = await self._ask(EditJson(f"Run {skill.name}", args, f"run{run.text}", "Run"))
+            if given is None:
+                return
+            args = given
+        self._app.post_message(messages.RunScript(code, args, skill.name))
+
+    async def edit(self, skill: Skill) -> Skill | None:
+        return await self._edit(skill, skill.script)
+
+    async def describe(self, skill: Skill) -> Skill | None:
+        named = (it for it in skill.files if it.lower() == MANIFEST.lower())
+        return await self._edit(skill, next(named, MANIFEST))
+
+    async def add_test(self, skill: Skill) -> Skill | None:
+        shelving.require_own(self._library, skill)
+        choices = await asyncio.to_thread(self._runs_of, skill)
+        if not choices:
+            raise WorkbenchError(f"No recent run used {skill.name}. Run it first.")
+        run_id = await self._ask(Picker("Which run?", lambda typed: matching(choices, typed)))
+        if not run_id:
+            return None
+
+        def check(case: str) -> None:
+            if checked_name(case, "A test's") in skill.cases:
+                raise WorkbenchError(f'There is a test "{case}" already.')
+
+        if not (case := await self._ask(AskText("Name the test", f"run-{run_id}", check=check))):
+            return None
+        record = await asyncio.to_thread(self._rig.parts.journal.record, run_id)
+        done = await self._bridge.call(curation.add_test(self._rig, skill, record, case))
+        return self._told(done, f"Added the test {case}.")
+
+    async def rename(self, skill: Skill) -> Skill | None:
+        shelving.require_own(self._library, skill)
+        detail = "The project's skills that import it will follow. Your scripts will not."
+        name = await self._ask(AskText(f"Rename {skill.name}", skill.name, detail, checked_name))
+        if not name or name == skill.name:
+            return None
+        done = await asyncio.to_thread(curation.rename, self._library, skill, name)
+        return self._told(done, f"Renamed it to {name}.")
+
+    async def deprecate(self, skill: Skill) -> Skill | None:
+        shelving.require_own(self._library, skill)
+        if skill.status is SkillStatus.DEPRECATED:
+            restored = await asyncio.to_thread(curation.restore, self._library, skill)
+            return self._told(Done(restored), f"{skill.name} is in use again.")
+        choices = [Choice("", "No replacement")] + [
+            Choice(it.name, it.name, it.description)
+            for it in self._library.all()
+            if it.status is SkillStatus.ACTIVE and it.name != skill.name
+        ]
+        title = f"Deprecate {skill.name}: what replaces it?"
+        if (
+            other := await self._ask(Picker(title, lambda typed: matching(choices, typed)))
+        ) is None:
+            return None
+        done = await asyncio.to_thread(curation.deprecate, self._library, skill, other or None)
+        return self._told(done, f"Deprecated {skill.name}.")
+
+    async def delete(self, skill: Skill) -> None:
+        shelving.require_own(self._library, skill)
+        said = [
+            *curation.still_imported(self._library, skill),
+            "A copy stays in .mcp-workbench/former-skills.",
+        ]
+        if await self._ask(Confirm(f"Delete {skill.name}?", "\n".join(said), yes="Delete")):
+            await asyncio.to_thread(shelving.remove, self._library, skill)
+            self._told(Done(skill), f"Deleted {skill.name}.")
+
+    async def install(self, skill: Skill) -> None:
+        detail = f"Agents read skills from {' and '.join(installing.PLACES.values())}."
+        choices = ("In this project", "In my home folder")
+        if where := await self._ask(Choose(f"Install {skill.name}", detail, *choices)):
+            places, user = list(installing.PLACES), where == choices[1]
+            await asyncio.to_thread(installing.install, self._library, skill, places, user=user)
+            self._told(Done(skill), f"Installed {skill.name}.")
+
+    async def _edit(self, skill: Skill, file: str) -> Skill | None:
+        if not self._library.owns(skill):
+            question = Confirm(f"{skill.name} is bundled. Edit a copy in this project?", yes="Copy")
+            if not await self._ask(question):
+                return None
+            skill = await asyncio.to_thread(curation.copy, self._library, skill)
+        done = await self._ask(EditFile(self._rig, skill, file))
+        return self._told(done, f"Saved {skill.name} {done.skill.version}.") if done else skill
+
+    def _runs_of(self, skill: Skill) -> list[Choice[str]]:
+        journal = self._rig.parts.journal
+        ended = [
+            it for it in journal.runs(_RUNS_SEARCHED) if it.status in (Status.OK, Status.ERROR)
+        ]
+        records = (journal.record(it.id) for it in ended)
+        return [
+            Choice(it.id, f"{it.id}  {it.status}", title_of(it.code), it.agent or "")
+            for it in records
+            if skill.name in it.skills
+        ]
+
+    async def _ask(self, dialog: Screen[T]) -> T:
+        return await self._app.push_screen_wait(dialog)
+
+    def _told(self, done: Done, said: str) -> Skill:
+        self._app.post_message(messages.Confirmed(said))
+        if done.notes:
+            self._app.post_message(messages.Notice("\n".join(done.notes)))
+        return done.skill
+
+
+def _starting_value(parameter: Parameter) -> Any:
+    """Raises for a default that JSON cannot hold; left out, it applies anyway."""
+    if parameter.default is None:
+        return _BLANKS.get(parameter.type.partition("[")[0])
+    value = ast.literal_eval(parameter.default)
+    if not isinstance(value, str | int | float | None):
+        raise TypeError
+    return value

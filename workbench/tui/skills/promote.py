@@ -1,0 +1,191 @@
+"""The dialog that turns a run into a skill, with a preview of all that it will write."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Button, Input, Label, Static
+
+from workbench.errors import WorkbenchError
+from workbench.skills import promotion
+from workbench.skills.manifest import name_like
+from workbench.skills.parameters import Offer
+from workbench.skills.promotion import Promotion, Proposal
+from workbench.skills.rig import Rig
+from workbench.skills.skill import MANIFEST
+from workbench.tui import messages
+from workbench.tui.keys import action, key_of
+from workbench.tui.runs.rows import Rows
+from workbench.tui.text import one_line, plain
+from workbench.tui.view import styles
+from workbench.tui.widgets.dialogs import Confirm, Dialog
+from workbench.tui.widgets.tab_strip import tab_strip
+from workbench.tui.widgets.text_pane import Part, TextPane
+
+_PAUSE = 0.2  # Seconds after a key, before the preview is made again.
+_FILLER = frozenset({"a", "an", "the", "of", "in", "to", "into", "among", "and", "for", "by"})
+
+
+class PromoteDialog(Dialog[None]):
+    DEFAULT_CSS = styles(__file__)
+    AUTO_FOCUS = "#name"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("promote.save", "ctrl+s,ctrl+g", "Save", "Save the promoted skill", priority=True),
+        action("promote.turn", "ctrl+n", "Next page", "Next page of the preview", priority=True),
+        ("space", "tick"),
+    ]
+
+    def __init__(self, run_id: str) -> None:
+        hint = f"{key_of('promote.save')} save · {key_of('promote.turn')} next page · Tab move"
+        super().__init__(f"Promote run {run_id} to a skill", hint, "large")
+        self._run_id = run_id
+        self._promotion: Promotion | None = None
+        self._proposal: Proposal | None = None
+        self._ticked: set[str] = set()
+        self._page = 0
+        self._skill_name = Input(placeholder="such-as-this", compact=True, id="name")
+        self._about = Input(
+            placeholder="What it does, and when to use it", compact=True, id="about"
+        )
+        self._offers: Rows[Offer] = Rows(self._offer_line, id="offers", classes="quiet")
+        self._offers.empty = "Reading the script…"
+        self._status = Static(id="status")
+        self._preview = TextPane("The preview comes here.", id="preview", classes="pane")
+
+    def content(self) -> Iterable[Widget]:
+        yield Horizontal(Label("Name"), self._skill_name, classes="field")
+        yield Horizontal(Label("Description"), self._about, classes="field")
+        yield Horizontal(Label("Parameters"), self._offers, classes="field")
+        yield self._preview
+        yield Horizontal(self._status, Button("Save", compact=True), id="foot")
+
+    def on_mount(self) -> None:
+        async def read() -> None:
+            self._rig = Rig(self.bench.parts, self.bench.runner)
+            made = await asyncio.to_thread(Promotion, self._rig, self._run_id)
+            offers = (await self.bridge.call(made.survey())).offers
+            self._offers.empty = "None: the script has no constants, and reads no args."
+            self._offers.show(sorted(offers, key=lambda it: (it.is_constant, not it.likely)))
+            self._offers.styles.height = max(min(len(offers), self.size.height // 6), 1)
+            self._offers.can_focus = bool(offers)
+            self._promotion = made
+            name, about = _suggestion(made.record.code)
+            for field, text in ((self._skill_name, name), (self._about, about)):
+                if not field.value:
+                    field.value = plain(text).plain
+                    field.select_all()
+            self.on_input_changed()
+
+        self.attempt(read)
+
+    def on_input_changed(self) -> None:
+        async def preview() -> None:
+            self._status.update(plain("Proving its test…", "dim"))
+            await asyncio.sleep(_PAUSE)
+            await self._propose(
+                self._skill_name.value or "unnamed", self._about.value.strip() or "…"
+            )
+
+        if self._promotion:
+            self.attempt(preview, "preview")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.action_save() if event.input is self._about else self._about.focus()
+
+    def on_button_pressed(self) -> None:
+        self.action_save()
+
+    def on_rows_chosen(self) -> None:
+        self.action_tick()
+
+    def failed(self, error: WorkbenchError) -> None:
+        said, _, details = str(error).partition("\n")
+        self._status.update(plain(said[:400], "red"))
+        if details or not self._promotion:
+            self._offers.empty = ""
+            self._preview.show(Part(details or said, language="diff"))
+
+    def action_tick(self) -> None:
+        offer = self._offers.current
+        if self._offers.has_focus and offer and offer.is_constant:
+            self._ticked ^= {offer.origin}
+            self._offers.refresh()
+            self.on_input_changed()
+
+    def action_turn(self, page: int | None = None) -> None:
+        if self._proposal:
+            pages = _pages(self._proposal)
+            self._page = (self._page + 1 if page is None else page) % len(pages)
+            width = self._preview.outer_size.width
+            self._preview.border_title = tab_strip(list(pages), self._page, "screen.turn", width)
+            self._preview.show(*list(pages.values())[self._page])
+
+    def action_save(self) -> None:
+        async def save() -> None:
+            self.workers.cancel_group(self, "preview")
+            proposal = await self._propose(self._skill_name.value.strip(), self._about.value)
+            if (old := proposal.replaces) and not await self.app.push_screen_wait(
+                Confirm(
+                    f"Replace {old.name} {old.version} with version {proposal.skill.version}?",
+                    "\n".join([*_breaking(proposal), "A copy of the old version is kept."]),
+                    yes="Replace",
+                )
+            ):
+                return
+            skill = await asyncio.to_thread(promotion.save, self._rig, proposal)
+            self.app.post_message(messages.Confirmed(f"Saved {skill.name}. Its test passes."))
+            self.app.post_message(messages.ShowSkill(skill.name))
+            self.dismiss(None)
+
+        if self._promotion and not any(it.group == "save" for it in self.workers):
+            self.attempt(save, "save")
+
+    async def _propose(self, name: str, about: str) -> Proposal:
+        assert self._promotion is not None
+        made = await self.bridge.call(
+            self._promotion.propose(name.strip(), about, set(self._ticked))
+        )
+        said = plain("Its test passes.", "green")
+        if made.replaces:
+            said += plain(f" It replaces {made.replaces.name} {made.replaces.version}.", "yellow")
+        self._status.update(said)
+        self._proposal = made
+        self.action_turn(self._page)
+        return made
+
+    def _offer_line(self, offer: Offer, width: int) -> Text:
+        on = offer.origin in self._ticked or not offer.is_constant
+        line = plain(" [x] " if on else " [ ] ", "green" if on and offer.is_constant else "dim")
+        line += one_line(offer.label + (f" = {offer.default}" if offer.default else ""), width=40)
+        if on:
+            return line + plain(f"  → {offer.name}", "cyan")
+        return line + plain("  Space ticks it" if offer is self._offers.current else "", "dim")
+
+
+def _breaking(proposal: Proposal) -> list[str]:
+    return [f"This breaks callers. {it}" for it in proposal.changes.breaking]
+
+
+def _pages(proposal: Proposal) -> dict[str, list[Part]]:
+    skill = proposal.skill
+    notes = [Part(f"! {it}\n", "yellow") for it in (*_breaking(proposal), *proposal.notes)]
+    pages = {
+        "Code": [*notes, Part("\n" * bool(notes)), Part(skill.source or "", language="python")],
+        MANIFEST: [Part(skill.files[MANIFEST].decode())],
+        "Test": [Part(skill.files[proposal.test].decode(), language="json")],
+    }
+    diff = proposal.changes.diff
+    return pages | ({"Changes": [Part(diff, language="diff")]} if diff else {})
+
+
+def _suggestion(code: str) -> tuple[str, str]:
+    """A name and a description, from the comment or docstring that opens the script."""
+    found = re.match(r'\s*(?:#(?!!)|""")\s*([^\n"]{1,300})', code)
+    about = found[1].strip() if found else ""
+    words = [it for it in name_like(about).split("-") if it not in _FILLER and not it.isdigit()]
+    return "-".join(words[:3]), about

@@ -1,0 +1,219 @@
+"""The Skills view: the curator's desk."""
+
+import asyncio
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical
+from textual.widgets import Input
+
+from workbench.runs.events import Finished
+from workbench.runs.history import Tally
+from workbench.skills import curation, drift, testing
+from workbench.skills.rig import Rig
+from workbench.skills.skill import Skill, SkillStatus
+from workbench.text import plural
+from workbench.tui import messages
+from workbench.tui.keys import action, key_of
+from workbench.tui.runs.rows import Rows
+from workbench.tui.skills.card import Card, Exam
+from workbench.tui.skills.detail import PAGES, SkillDetail
+from workbench.tui.skills.errands import Errands
+from workbench.tui.text import one_line
+from workbench.tui.view import View, styles
+
+_WATCH_SECONDS = 0.4
+_PAUSE = 0.1  # Seconds, so that a skill which the cursor only passes is not tested.
+_ORDER = [SkillStatus.DRAFT, SkillStatus.INVALID, SkillStatus.ACTIVE, SkillStatus.DEPRECATED]
+
+
+def _errand(name: str, keys: str, label: str, help: str) -> BindingType:
+    return action(f"skills.{name}", keys, label, help, show=True, does=f"errand('{name}')")
+
+
+class SkillsView(View):
+    DEFAULT_CSS = styles(__file__)
+    SCOPED_CSS = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _errand("approve", "a", "Approve", "Review this skill, and approve it for agents"),
+        _errand("run", "r", "Run", "Run this skill with arguments"),
+        _errand("edit", "e", "Edit", "Edit this skill's script"),
+        action("skills.test", "t", "Test", "Run this skill's tests", show=True),
+        action("skills.check", "c", "Check", "Check this skill against the servers", show=True),
+        action("skills.search", "slash", "Search", "Search the skills", show=True),
+        _errand("rename", "n", "Rename", "Rename this skill"),
+        _errand("deprecate", "d", "Deprecate", "Deprecate this skill, or put it back in use"),
+        _errand("delete", "D,delete", "Delete", "Delete this skill"),
+        _errand("install", "i", "Install", "Install this skill where agents look"),
+        _errand("add_test", "k", "Keep a run", "Keep a run as a test of this skill"),
+        _errand("describe", "m", "SKILL.md", "Edit this skill's SKILL.md"),
+        *(
+            action(
+                f"skills.page{at}",
+                str(at),
+                it,
+                f"Show a skill's page: {it}",
+                does=f"page({at - 1})",
+            )
+            for at, it in enumerate(PAGES, 1)
+        ),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.list: Rows[Card] = Rows(Card.line)
+        self.detail = SkillDetail()
+        self._search = Input(placeholder="Part of a name or description", compact=True)
+        self._shelf = Vertical(self._search, self.list, id="shelf", classes="pane")
+        self._skills: list[Skill] | None = None
+        self._tallies: dict[str, Tally] = {}
+        self._exams: dict[str, Exam] = {}
+        self._wanted: str | None = None  # To point at, once it is listed.
+        self._reading = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._shelf, self.detail)
+
+    def on_mount(self) -> None:
+        self._rig = Rig(self.bench.parts, self.bench.runner)
+        self._errands = Errands(self.app, self.bridge, self._rig)
+        self.bridge.subscribe(self)
+        self.set_interval(_WATCH_SECONDS, self._watch)
+
+    def enter(self) -> None:
+        self.detail.take_focus() if self.has_class("zoomed") else self.list.focus()
+        self.attempt(lambda: self._read(tallies=True))
+
+    def back(self) -> bool:
+        if not (self.has_class("zoomed") or self._search.display or self.detail.has_focus_within):
+            return False
+        if not self.has_class("zoomed"):
+            self._search.value, self._search.display = "", False
+        self.remove_class("zoomed")
+        self.list.focus()
+        return True
+
+    def show_skill(self, name: str) -> None:
+        self._wanted, self._search.value = name, ""
+        self.attempt(lambda: self._read(tallies=True))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        card = self.list.current
+        if card and parameters == ("approve",):
+            return not (card.skill.approved or card.skill.problem)
+        return card is not None or action not in ("errand", "test", "check")
+
+    def action_errand(self, name: str) -> None:
+        async def work() -> None:
+            if card and (skill := await getattr(self._errands, name)(card.skill)):
+                self._wanted = skill.name
+            await self._read()
+
+        card = self.list.current
+        self.attempt(work)
+
+    def action_page(self, page: int) -> None:
+        self.detail.action_page(page)
+
+    def action_test(self) -> None:
+        self._examine_again("Tests", connect=False)
+
+    def action_check(self) -> None:
+        self._examine_again("Drift", connect=True)
+
+    def action_search(self) -> None:
+        self.remove_class("zoomed")
+        self._search.display = True
+        self._search.focus()
+
+    def on_input_changed(self) -> None:
+        self._redraw()
+        self._examine_waiting()
+
+    def on_input_submitted(self) -> None:
+        self.list.focus()
+
+    def on_rows_moved(self) -> None:
+        self._redraw()
+        self._examine_waiting()
+
+    def on_rows_chosen(self) -> None:
+        self.add_class("zoomed")
+        self.detail.take_focus()
+
+    def on_run_events(self, message: messages.RunEvents) -> None:
+        if self.display and any(isinstance(it, Finished) for it in message.events):
+            self.attempt(lambda: self._read(tallies=True), "tallies")
+
+    def _watch(self) -> None:
+        if self.display and not self._reading.locked():
+            self.attempt(self._read)
+
+    async def _read(self, *, tallies: bool = False) -> None:
+        async with self._reading:
+            skills = await asyncio.to_thread(self.bench.skills.all)
+            if tallies:
+                self._tallies = await asyncio.to_thread(self.bench.journal.skill_tallies)
+            changed, self._skills = skills != self._skills, skills
+            if changed:
+                self._exams.clear()  # A skill's tests also run the skills that it imports.
+            if changed or tallies or self._wanted:
+                self._redraw()
+                self._examine_waiting()
+
+    def _redraw(self) -> None:
+        skills, words = self._skills or [], self._search.value.casefold().split()
+        cards = [
+            Card(it, self._tallies.get(it.name), self._exams.get(it.name))
+            for it in sorted(skills, key=lambda it: (it.bundled, _ORDER.index(it.status)))
+            if all(word in f"{it.name} {it.description} {it.status}".casefold() for word in words)
+        ]
+        names = [it.skill.name for it in cards]
+        name = self.list.current and self.list.current.skill.name
+        if self._wanted in names:
+            name, self._wanted = self._wanted, None
+        self.list.empty = (
+            "Nothing matches." if words else f"Run a script, then {key_of('script.promote')}."
+        )
+        self.list.show(cards, names.index(name) if name in names else None)
+        drafts = sum(it.status is SkillStatus.DRAFT for it in skills)
+        review = f" · {plural(drafts, 'draft')} to review" if drafts else ""
+        self._shelf.border_title = one_line(plural(len(skills), "skill") + review)
+        self.detail.show(self.list.current)
+        self.refresh_bindings()
+
+    def _examine_waiting(self) -> None:
+        """The chosen skill first, then the project's own. No server is started."""
+
+        async def work() -> None:
+            await asyncio.sleep(_PAUSE)
+            own = [it.skill for it in self.list.items if not it.skill.bundled]
+            for skill in [self.list.current.skill, *own] if self.list.current else ():
+                if skill.name not in self._exams and self.display:
+                    await self._examine(skill, connect=False)
+
+        self.attempt(work, "examine")
+
+    def _examine_again(self, page: str, *, connect: bool) -> None:
+        async def work() -> None:
+            if card:
+                self._exams.pop(card.skill.name, None)
+                self.detail.page = PAGES.index(page)
+                self._redraw()
+                await self._examine(card.skill, connect=connect)
+                self._examine_waiting()
+
+        card = self.list.current
+        self.workers.cancel_group(self, "examine")
+        self.attempt(work, "again")
+
+    async def _examine(self, skill: Skill, *, connect: bool) -> None:
+        listed = self._skills
+        verdicts = await self.bridge.call(testing.run_cases(self._rig, skill))
+        await self.bridge.ask(self.bench.reload)
+        findings = await self.bridge.call(drift.check(self._rig, skill, connect=connect))
+        changes = await asyncio.to_thread(curation.pending_changes, self.bench.skills, skill)
+        if listed == self._skills:
+            self._exams[skill.name] = Exam(tuple(verdicts), tuple(findings), changes, connect)
+            self._redraw()
