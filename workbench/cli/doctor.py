@@ -160,8 +160,8 @@ def _server(it: ServerState) -> Finding:
     if it.error is None:
         return Finding(check, Health.OK, f"{plural(it.tools, 'tool')}, over {it.transport}")
     remedy = f"Check its entry in {it.source}. `mcp-workbench servers log {it.name}` shows its log."
-    # The other causes name their own remedy.
-    return Finding(check, Health.PROBLEM, it.error, remedy if it.status == "failed" else None)
+    failed = it.status is ServerStatus.FAILED  # The other causes name their own remedy.
+    return Finding(check, Health.PROBLEM, it.error, remedy if failed else None)
 
 
 async def _journal(bench: Workbench) -> AsyncIterator[Finding]:

@@ -41,7 +41,7 @@ HELP = """\
 
 _COMMANDS = [it.split()[0] for it in HELP.split("\n")]
 _LEAVING = ("%exit", "%quit", "exit", "quit", "exit()", "quit()")
-_SCREENFUL = 500  # Tokens of a value that a terminal shows.
+_SCREENFUL = 400  # Tokens of a value that a terminal shows.
 
 
 @click.command("repl")
@@ -177,9 +177,7 @@ def _show(record: RunRecord) -> None:
     if value is not None:
         tokens = count(value if isinstance(value, str) else compact(value))
         cut = at_terminal() and tokens > _SCREENFUL
-        value = running.budgeted_value(value, _SCREENFUL) if cut else value
-        width = shutil.get_terminal_size().columns
-        say(repr(value) if isinstance(value, str) else _formatted(value, width))
+        say(repr(running.budgeted_value(value, _SCREENFUL)) if cut else _formatted(value))
         costs.append(plural(tokens, "token") + (", shortened here; _ has it whole" if cut else ""))
     if record.stdout:
         costs.append(f"printed {plural(count(record.stdout), 'token')}")
@@ -197,5 +195,8 @@ def _show(record: RunRecord) -> None:
         notice(f"[{'; '.join(costs)}]")
 
 
-def _formatted(value: object, width: int) -> str:
+def _formatted(value: object) -> str:
+    if isinstance(value, str):  # pprint would break it into pieces.
+        return repr(value)
+    width = shutil.get_terminal_size().columns
     return pprint.pformat(value, width=width, sort_dicts=False, compact=True)

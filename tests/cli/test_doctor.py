@@ -1,0 +1,48 @@
+"""doctor names each fault and its remedy, whatever else is broken."""
+
+import json
+
+from tests.support.paths import quirks
+
+
+def problems(done):
+    findings = json.loads(done.stdout)
+    return {it["check"]: it for it in findings if it["status"] == "problem"}
+
+
+def test_a_healthy_project_passes_and_is_left_as_it_was(mock, project):
+    said = mock("doctor").stdout
+    assert "server mock: 15 tools" in said
+    assert "sandbox: it starts" in said
+    assert not project.private("journal.sqlite3").exists()
+
+
+def test_every_fault_is_found_in_one_go(cli, project):
+    servers = {"good": quirks(), "gone": {"command": str(project.root / "missing")}}
+    (project.root / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    cli("trust", "--yes")
+    project.settings_file.write_text("[limits]\ntimeout_secnds = 3\n")
+    project.packages_file.write_text("what is this\n")
+    (project.state() / "journal.sqlite3").write_text("not a database, " * 100)
+    (project.skills / "half").mkdir(parents=True)
+    (project.skills / "half" / "SKILL.md").write_text("---\nname: other\ndescription: d\n---\n")
+    found = problems(cli("doctor", "--json", status=1))
+    assert set(found) >= {"settings", "server gone", "journal", "packages", "skill half"}
+    assert "server good" not in found
+    assert "timeout_seconds" in found["settings"]["message"]
+    assert "servers log gone" in found["server gone"]["remedy"]
+    assert "Move the file aside" in found["journal"]["message"]
+
+
+def test_an_untrusted_server_is_reported_and_not_started(cli, project):
+    servers = {"s": {"command": "touch", "args": [str(project.root / "started")]}}
+    (project.root / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    found = problems(cli("doctor", "--json", status=1))
+    assert "mcp-workbench trust" in found["trust"]["remedy"]
+    assert not (project.root / "started").exists()
+
+
+def test_a_named_config_that_is_broken_is_a_finding(cli, project):
+    (project.root / "bad.json").write_text("{")
+    found = problems(cli("doctor", "--config", "bad.json", "--json", status=1))
+    assert "bad.json" in found["config"]["message"]

@@ -1,0 +1,197 @@
+"""What holds for every command: help, wrong usage, pipes, signals and completion."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+
+import click
+import pytest
+
+from tests.cli import reference
+from tests.cli.driving import COMMAND
+from workbench import __version__
+from workbench.cli.main import main
+
+ESCAPE = "\x1b]0;title\x07"
+
+
+def shell(line):
+    named = f'mcp-workbench() {{ {shlex.join(COMMAND)} "$@"; }}; set -o pipefail; {line}'
+    return subprocess.run(["bash", "-c", named], capture_output=True, text=True, timeout=120)
+
+
+def test_the_version_is_printed(cli):
+    assert cli("--version").stdout == f"mcp-workbench {__version__}\n"
+
+
+def test_every_command_takes_the_common_options_and_explains_its_own():
+    for context in reference.contexts():
+        options = [it for it in context.command.get_params(context) if isinstance(it, click.Option)]
+        assert {name for it in options for name in it.opts} >= reference.COMMON
+        assert context.command.help, context.command_path
+        assert [it.opts for it in options if not it.help] == [], context.command_path
+
+
+def test_the_reference_is_current():
+    page = reference.PAGE.read_text()
+    assert page == reference.remade(page), "Run `python -m tests.cli.reference`."
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("tols", 'Did you mean "tools"?'),
+        ("run", "Give one of FILE"),
+        ("run missing.py", "Cannot read missing.py"),
+        ("run .", "Is a directory"),
+        ("run -c 1 --timeout nan", "above zero"),
+        ("run -c 1 --arg x", "NAME=VALUE"),
+        ("run -c 1 --project nowhere", "is not a folder"),
+        ("tools --config missing.json", "missing.json"),
+        ("tools --detail much", "not one of"),
+        ("tools --server nope --demo", 'no server "nope"'),
+        ("call a__b {", "as JSON"),
+        ("call a__b [1]", "JSON object"),
+        ("runs list --limit 99999999999999999999", "not in the range"),
+        ("runs show nope", 'no run "nope"'),
+        ("runs show \udcff", "no run"),
+        ("runs approve nope", 'no run "nope"'),
+        ("servers login nope", 'no server "nope"'),
+        ("tokens missing.txt", "Cannot read"),
+        ("debug", "Give one of FILE"),
+        ("debug --attach --break zero", "no line or function"),
+        ("debug --attach --timeout 1", "only with FILE"),
+    ],
+)
+def test_wrong_usage_is_said_in_a_line_or_two(project, monkeypatch, capsys, line, said):
+    monkeypatch.setattr(sys, "argv", ["mcp-workbench", *line.split()])
+    with pytest.raises(SystemExit) as leaving:
+        main()
+    out, err = capsys.readouterr()
+    error = err[err.index("error: ") :]
+    assert (leaving.value.code, out) == (2, "")
+    assert said in error
+    assert len(error.splitlines()) <= 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "trust --yes",
+        "install cursor --yes",
+        "uninstall cursor --yes",
+        "servers import --yes",
+        "servers login drive",
+        "servers logout drive",
+        "packages add some.whl",
+        "packages remove some",
+        "runs approve a",
+        "runs deny a",
+        "runs cancel a",
+        "runs list --reveal",
+        "runs list --text a",
+        "debug --attach",
+    ],
+)
+def test_an_agent_is_refused_what_only_a_person_may_do(project, monkeypatch, capsys, line):
+    monkeypatch.setattr(sys, "argv", ["mcp-workbench", *line.split(), "--agent", "a"])
+    with pytest.raises(SystemExit) as leaving:
+        main()
+    assert leaving.value.code == 2
+    assert "An agent cannot" in capsys.readouterr().err
+
+
+def test_a_closed_pipe_leaves_no_traceback_and_keeps_the_status(on_mock, script):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for words, status in [(["tools"], 0), (["check", script("(")], 1), (["runs", "list"], 0)]:
+        done = subprocess.run(
+            [*COMMAND, *words, "--json", *on_mock],
+            stdout=writer,
+            stderr=subprocess.PIPE,
+            timeout=120,
+        )
+        assert (done.returncode, done.stderr) == (status, b"")
+    os.close(writer)
+
+
+def test_a_script_that_prints_for_ever_ends_with_its_reader(project):
+    done = shell("mcp-workbench run -c 'while True: print(1)' | head -1")
+    assert done.stdout == "1\n"
+    assert "cancelled" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_closed_streams_are_no_trouble(project):
+    assert shell("mcp-workbench tokens - <&- >&- 2>&-").returncode == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")
+def test_a_full_disk_is_named(project):
+    done = shell("echo a | mcp-workbench tokens - > /dev/full")
+    assert (done.returncode, done.stderr) == (2, "error: No space left on device.\n")
+
+
+def test_ctrl_c_cancels_a_run_and_records_it(talk, mock_json):
+    run = talk("run", "-c", "print('begun')\nwhile True: pass", terminal=True)
+    run.expect("begun")
+    run.send("\x03")
+    assert run.finish() == 1
+    assert [it["status"] for it in mock_json("runs", "list")] == ["cancelled"]
+
+
+def test_ctrl_c_ends_a_wait_quietly(talk):
+    waiting = talk("debug", "--attach")
+    waiting.expect("Waiting")
+    waiting.process.send_signal(signal.SIGINT)
+    assert waiting.finish() == 130
+    assert "Traceback" not in waiting.text
+
+
+def test_escape_sequences_are_text_on_a_terminal_and_data_in_a_pipe(talk, mock, mock_json):
+    code = f"# {ESCAPE}\nprint({ESCAPE!r})\n{ESCAPE!r}"
+    assert mock("run", "-c", code).stdout == f"{ESCAPE}\n{ESCAPE}\n"
+    run_id = mock_json("runs", "list")[0]["id"]
+    for words in (
+        ["run", "-c", code],
+        ["runs", "list"],
+        ["runs", "show", run_id],
+        ["call", f"mock__{ESCAPE}"],
+    ):
+        shown = talk(*words, terminal=True)
+        shown.finish()
+        assert "\x1b" not in shown.raw
+        assert r"\x1b]0;title\x07" in shown.raw
+
+
+def test_bash_completes_commands_options_tools_and_runs(project, mock_json, on_mock, tmp_path):
+    launcher = tmp_path / "mcp-workbench"
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
+    launcher.chmod(0o755)
+    run_id = mock_json("run", "-c", "from servers import mock\nawait mock.items()")["id"]
+
+    def offered(*words):
+        typed = f"COMP_WORDS=(mcp-workbench {shlex.join(words)}); COMP_CWORD={len(words)}"
+        done = shell(
+            f'eval "$(mcp-workbench completion bash)"; {typed}; '
+            f'_mcp_workbench_completion {shlex.quote(str(launcher))}; echo "${{COMPREPLY[@]}}"'
+        )
+        return done.stdout.split()
+
+    assert offered("ru") == ["run", "runs"]
+    assert offered("runs", "replay", "--li") == ["--live"]
+    assert offered("runs", "show", "") == [run_id]
+    assert offered("call", *on_mock, "mock__w") == ["mock__wrapped", "mock__wipe"]
+
+
+@pytest.mark.parametrize(("name", "mark"), [("zsh", "#compdef"), ("fish", "complete --no-files")])
+def test_other_shells_get_their_own_script(cli, name, mark):
+    assert f"{mark} " in cli("completion", name).stdout
+
+
+def test_options_before_a_subcommand_count_too(cli, on_mock):
+    listed = json.loads(cli(*on_mock, "servers", "--cached", "--json").stdout)
+    assert [(it["name"], it["status"]) for it in listed] == [("mock", "idle")]
