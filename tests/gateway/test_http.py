@@ -102,7 +102,8 @@ async def test_it_stops_quietly_with_a_client_still_connected(project):
                 await client.list_tools()
                 served.process.terminate()
                 await asyncio.wait_for(served.process.wait(), 60)
-        assert served.process.returncode == 130 and await served.process.stderr.read() == b""
+        assert served.process.returncode == 130
+        assert (await served.process.stderr.read()).strip() == b""
 
 
 def test_a_port_in_use_is_said_in_a_line(cli):

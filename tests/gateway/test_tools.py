@@ -214,3 +214,12 @@ async def test_the_privacy_option_sets_the_mode(connect, mode, seen):
     code = MOCK + "email = (await mock.people(count=1))[0]['email']\n[email, '@' in email]"
     async with connect(options={"privacy": PrivacyMode(mode)})[0] as client:
         assert (await run(client, code)).startswith(seen)
+
+
+@pytest.mark.parametrize("name", ["journal.sqlite3", "vault.sqlite"])
+async def test_damaged_storage_gives_a_clear_error_and_no_data(connect, project, name):
+    project.state()
+    project.private(name).write_bytes(b"not a database" * 100)
+    async with connect()[0] as client:
+        said = await run(client, MOCK + "await mock.people(count=1)", fails=True)
+    assert name in said and "example.org" not in said

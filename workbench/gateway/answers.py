@@ -6,6 +6,7 @@ import re
 from mcp.types import CallToolResult, ContentBlock, ImageContent, TextContent
 
 from workbench.core import Workbench
+from workbench.errors import StorageError
 from workbench.project.settings import PrivacyMode
 from workbench.runs.output import Blob, split_blobs
 from workbench.runs.record import RunRecord, Status
@@ -39,8 +40,11 @@ def plain(text: str, *, failed: bool = False) -> CallToolResult:
 
 
 def said(bench: Workbench, text: str, *, failed: bool = False) -> CallToolResult:
-    budget = bench.settings.limits.output_tokens
-    return plain(shorten_text(masked(bench, text), budget), failed=failed)
+    try:
+        text = masked(bench, text)
+    except StorageError as error:  # What cannot be masked is withheld.
+        text, failed = str(error), True
+    return plain(shorten_text(text, bench.settings.limits.output_tokens), failed=failed)
 
 
 def of_run(record: RunRecord, budget: int) -> CallToolResult:

@@ -40,7 +40,7 @@ class Gateway:
             on_call_tool=self._call_tool,
             get_tool_input_schema=lambda _: None,  # No argument is mirrored in an HTTP header.
         )
-        self.server.middleware.append(self._with_instructions)
+        self.server.middleware = [self._with_instructions]  # In place of the SDK's tracing.
 
     async def _with_instructions(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         """Made for each client, since servers come and go while the gateway lasts."""

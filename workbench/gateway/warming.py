@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 
+from workbench.catalog.tool import Detail
 from workbench.core import Workbench
 from workbench.errors import WorkbenchError
 from workbench.runs.instances import plan_for
@@ -26,4 +27,4 @@ async def _sandbox(bench: Workbench) -> None:
 def _tables(bench: Workbench) -> None:
     counting.load()
     bench.parts.privacy().mask_text("Compiles the detectors.")
-    bench.catalog.search("builds the index")
+    bench.directory.look_up("builds the index", Detail.NAME, None, 1, agent=True)
