@@ -101,7 +101,9 @@ class Response:
         return json_module.loads(self.text.removeprefix("\ufeff"))
 
 
-def _response(answer: dict[str, Any]) -> Response:
+def _response(answer: dict[str, Any] | None) -> Response | None:
+    if answer is None:  # Skipped in a dry run.
+        return None
     body = answer["text"].encode() if "text" in answer else base64.b64decode(answer["base64"])
     return Response(answer["status"], answer["url"], Headers(answer["headers"]), body)
 

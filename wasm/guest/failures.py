@@ -14,6 +14,8 @@ def describe(error: BaseException, hint: str = "") -> Message:
         leaf = leaf.exceptions[0]
     if isinstance(leaf, ModuleNotFoundError) and leaf.name:
         hint = advice.for_module(leaf.name)
+    elif isinstance(leaf, ImportError | NotImplementedError):
+        hint = _advice_behind(leaf) or hint
     try:
         message = leaf.msg if isinstance(leaf, SyntaxError) else str(leaf)
     except Exception:
@@ -26,10 +28,19 @@ def describe(error: BaseException, hint: str = "") -> Message:
         summary.stack.append(traceback.FrameSummary(frames.script, line, "<module>", line=text))
     return {
         "type": type(leaf).__qualname__.rpartition(".")[2],
-        "message": f"{message}. {hint}" if hint else message,
+        "message": f"{message.rstrip('.')}. {hint}" if hint else message,
         "line": line,
         "traceback": "".join(summary.format()) + (hint and hint + "\n"),
     }
+
+
+def _advice_behind(error: BaseException) -> str:
+    """Libraries wrap a failed import in an error of their own."""
+    for _ in range(5):
+        error = error.__context__ or error
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            return advice.for_module(error.name)
+    return ""
 
 
 def _line(error: BaseException) -> int | None:

@@ -15,6 +15,7 @@ from guest import channel
 
 _MOST_NOTED = 2000
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "os.chdir", "sqlite3.connect"})
+_GROWING = frozenset({"os.mkdir", "os.truncate", "os.link", "os.symlink"})
 _stat = os.stat
 
 _filled: set[str] = set()
@@ -58,7 +59,7 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
     elif event in _EVENTS:
         wrote = wrote or event == "sqlite3.connect"
         _notice("." if args[0] is None else args[0], reading=True, listing=event != "os.chdir")
-    elif event == "os.mkdir":
+    elif event in _GROWING:
         wrote = True
 
 

@@ -33,7 +33,6 @@ def seal() -> None:
     sys.path[:] = ["/python", "/packages", "/workspace"]
     sys.path_importer_cache.clear()
     sys.dont_write_bytecode = True
-    sys.argv = ["script"]
     memory.seal()
 
 

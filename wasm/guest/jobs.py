@@ -52,6 +52,7 @@ _OUT_OF_MEMORY = channel.encode(
 
 def boot() -> None:
     os.chdir("/workspace")
+    sys.argv = ["script"]
     printing.start()
     files.wrote = False
     # Each page of the snapshot is copied when first written to; some of that is done ahead here.

@@ -30,23 +30,28 @@ class _Out(io.FileIO):
                 done += super().write(rest[done:])
         self.writes += 1
         if self.writes == _FLOOD and not self.flooded:
-            self.buffer(True)
+            self._hold_back(True)
         return done
 
-    def buffer(self, on: bool) -> None:
+    def _hold_back(self, on: bool) -> None:
         self.flooded = on
-        _streams[0].reconfigure(write_through=not on)
+        with contextlib.suppress(ValueError):
+            _streams[0].reconfigure(write_through=not on)
         sys.monitoring.set_events(_TOOL, _WATCHED if on else 0)
         sys.monitoring.restart_events()
         self.writes = 0
 
     def on_work(self, code: Any, *where: int) -> Any:
         self.work += 1
-        if self.work % _LOOK_EVERY == 0 and not _is_ours(code):
-            flush()
-            if not self.writes:
-                self.buffer(False)
-            self.writes = 0
+        if self.work < _LOOK_EVERY:
+            return None
+        if _is_ours(code):
+            return sys.monitoring.DISABLE
+        flush()
+        if not self.writes:
+            self._hold_back(False)
+        self.work = self.writes = 0
+        return None
 
 
 _streams: list[io.TextIOWrapper[Any]] = []
@@ -64,7 +69,7 @@ def _on_new_line(code: Any, line: int) -> Any:
 
 def flush() -> None:
     for stream in _streams:
-        if not stream.closed:
+        with contextlib.suppress(ValueError):  # The script has closed or detached it.
             stream.flush()
 
 

@@ -69,7 +69,7 @@ class _Converter:
     def _compound(self, value: Any) -> Any:
         convert = self.convert
         if type(value) is dict or isinstance(value, Mapping):
-            made = {}
+            made: dict[str, Any] = {}
             for key, item in value.items():
                 name = key if type(key) is str else self._key(key, value, made)
                 made[name] = item if type(item) is str else convert(item)
@@ -136,11 +136,9 @@ class _Converter:
     def _key(self, key: Any, whole: Mapping[Any, Any], made: Mapping[str, Any]) -> str:
         """Keys that differ may read alike, as 1 and "1" do; neither item is dropped."""
         converted = self.convert(key)
-        name = text = converted if isinstance(converted, str) else json.dumps(converted)
-        repeats = 1
+        name = converted if isinstance(converted, str) else json.dumps(converted)
         while name in made or (isinstance(whole, dict) and name != key and name in whole):
-            repeats += 1
-            name = self._instead(f"{text} ({repeats if repeats < 10 else len(made) + repeats})")
+            name = self._instead(f"{name} (item {len(made) + 1})")
         return name
 
     def _instead(self, text: str) -> str:

@@ -36,13 +36,11 @@ async def plan_for(parts: Parts, memory_mb: int, *, real_workspace: bool) -> Pla
     )
 
 
-@contextlib.asynccontextmanager
-async def instance_for(parts: Parts, run: Run) -> AsyncIterator[Instance | None]:
-    """None if the run was ended first. A dry run or a replay gets a copy of the workspace."""
-    real = writes_workspace(run)
+async def take_for(parts: Parts, run: Run, *, real_workspace: bool) -> Instance | None:
+    """None if the run was ended first. The caller gives the instance back."""
 
     async def take() -> Instance:
-        plan = await plan_for(parts, run.terms.memory_mb, real_workspace=real)
+        plan = await plan_for(parts, run.terms.memory_mb, real_workspace=real_workspace)
         return await parts.sandbox.take(plan)
 
     with run.stopwatch.held():
@@ -50,9 +48,18 @@ async def instance_for(parts: Parts, run: Run) -> AsyncIterator[Instance | None]
         await run.until(taking)
     if taking.cancel():
         await asyncio.wait([taking])
+        return None
+    return taking.result()
+
+
+@contextlib.asynccontextmanager
+async def instance_for(parts: Parts, run: Run) -> AsyncIterator[Instance | None]:
+    """None if the run was ended first. A dry run or a replay gets a copy of the workspace."""
+    real = writes_workspace(run)
+    instance = await take_for(parts, run, real_workspace=real)
+    if instance is None:
         yield None
         return
-    instance = taking.result()
     try:
         if not (real or run.request.empty_workspace):
             with run.stopwatch.held():

@@ -12,7 +12,7 @@ from workbench.runs.run import Outcome, Terms
 from workbench.sandbox import folders
 from workbench.sandbox.instance import Death, Died, Instance
 
-_QUICK_SCAN = 0.002  # Seconds.
+_QUICK_SCAN = 0.0005  # Seconds. A workspace that takes longer is not measured for every run.
 _known: dict[Path, tuple[int, float]] = {}  # A workspace's last size, and what measuring it took.
 
 
@@ -97,9 +97,7 @@ class DiskWatch:
         return over
 
     async def exceeded_finally(self, *, wrote: bool) -> bool:
-        """A guest's word that it wrote nothing is taken only where measuring is slow."""
-        if self._cost < _QUICK_SCAN and not wrote:
-            return self._measure_workspace() > self._most
+        """A guest that denies having written gains no more than any can between two looks."""
         return wrote and await asyncio.to_thread(self._over)
 
     def _over(self) -> bool:
@@ -107,9 +105,9 @@ class DiskWatch:
         return scratch + self._measure_workspace() > self._most
 
     def _measure_workspace(self) -> int:
-        began = time.perf_counter()
+        began = time.thread_time()
         size = folders.usage(self._workspace)
-        self._cost = time.perf_counter() - began
+        self._cost = time.thread_time() - began
         if self._instance.plan and self._instance.plan.workspace:
             _known[self._workspace] = size, self._cost
         return size

@@ -4,7 +4,7 @@ import itertools
 
 from workbench.runs.events import Listener
 from workbench.runs.execution import Execution
-from workbench.runs.instances import plan_for
+from workbench.runs.instances import take_for
 from workbench.runs.parts import Parts
 from workbench.runs.record import RunKind
 from workbench.runs.request import RunRequest
@@ -33,10 +33,9 @@ class Prompt:
             self._instance = None
 
     async def _work(self, run: Run) -> Outcome:
+        self._instance = self._instance or await take_for(self._parts, run, real_workspace=True)
         if self._instance is None:
-            with run.stopwatch.held():
-                plan = await plan_for(self._parts, run.terms.memory_mb, real_workspace=True)
-                self._instance = await self._parts.sandbox.take(plan)
+            return run.ending.result()
         filename = f"<entry {next(self._numbers)}>"
         outcome = await Execution(self._parts, run, self._instance, filename).outcome()
         if self._instance.plan is None:
