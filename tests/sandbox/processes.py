@@ -1,0 +1,15 @@
+"""Finds the processes that a test's own host started."""
+
+import subprocess
+
+
+def children(parent, naming="workbench.sandbox."):
+    """The live processes of the sandbox that this parent started."""
+    rows = subprocess.check_output(["ps", "-Awwo", "pid=,ppid=,args="], text=True).splitlines()
+    split = (it.split(None, 2) for it in rows)
+    return [int(pid) for pid, ppid, args in split if int(ppid) == parent and naming in args]
+
+
+def is_gone(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] in ("", "Z")

@@ -1,0 +1,76 @@
+"""The prompt's guest keeps its variables, through errors and interrupts."""
+
+import pytest
+
+from tests.support.bench import until
+from workbench.runs.request import RunRequest
+
+SETTINGS = "[limits]\nprinted_mb = 1"
+
+
+@pytest.fixture
+def enter(run):
+    prompt = run.wait(run.bench.prompt())
+
+    async def entry(code, interrupt, terms):
+        started = prompt.enter(RunRequest(code, **terms))
+        if interrupt:
+            await until(lambda: started.printed)
+            started.cancel()
+        return await started.wait()
+
+    async def reset():
+        prompt.reset()
+
+    yield lambda code, interrupt=False, **terms: run.wait(entry(code, interrupt, terms))
+    run.wait(reset())
+
+
+def test_variables_last_through_errors_and_reach_no_other_run(run, enter):
+    enter("from servers import mock\ndef half(n):\n    return 1 / n")
+    enter("await mock.echo(n=0)")
+    error = enter("half(_['n'])").error
+    assert "return 1 / n" in error.traceback and error.line == 1
+    assert enter("1 +").status == "rejected"
+    assert enter("half(2)").value == 0.5
+    assert run.error("half").type == "NameError"
+
+
+@pytest.mark.parametrize(
+    "endless",
+    [
+        "while True: pass",
+        "time.sleep(99)",
+        "await asyncio.sleep(99)",
+        "await call_tool('mock__sleep', {'seconds': 20})",
+        "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(99)",
+        "while True: await asyncio.sleep(0)",
+        "async def spin():\n    while True: pass\nawait asyncio.gather(spin(), asyncio.sleep(99))",
+        "asyncio.run(asyncio.sleep(99))",
+        "sum(1 for _ in iter(int, 1))",
+    ],
+)
+def test_an_interrupt_keeps_the_variables(enter, endless):
+    record = enter(f"import asyncio, time\nkept = 1\nprint('on')\n{endless}", interrupt=True)
+    assert (record.status, record.stdout, record.notes) == ("cancelled", "on\n", ())
+    after = enter("await asyncio.sleep(0, kept)")
+    assert (after.value, after.stdout) == (1, "")
+
+
+def test_a_limit_keeps_the_variables_and_spills_nothing(enter):
+    enter("kept = 1")
+    assert enter("while True: pass", timeout=0.2).status == "timeout"
+    assert enter("print('a' * 3_000_000)").error.type == "PrintLimit"
+    after = enter("kept")
+    assert (after.value, after.stdout) == (1, "")
+
+
+def test_an_entry_that_cannot_be_interrupted_costs_the_variables_and_says_so(enter):
+    record = enter("import re; print('on'); re.match('(a+)+$', 'a' * 99 + 'b')", interrupt=True)
+    assert record.status == "cancelled" and "variables are gone" in record.output
+    assert enter("re").error.type == "NameError"
+
+
+def test_looking_at_an_iterator_does_not_use_it_up(enter):
+    enter("numbers = (n for n in range(3))\nnumbers")
+    assert enter("list(numbers)").value == [0, 1, 2]

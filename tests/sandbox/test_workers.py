@@ -1,0 +1,57 @@
+"""Workers can die at any moment, and never outlive their host."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.sandbox.processes import children, is_gone
+from tests.support.bench import flags, mock_options, until
+from workbench.project.folders import user_cache
+from workbench.runs.request import RunRequest
+
+
+async def test_a_killed_worker_ends_its_run_alone(bench):
+    code = "print('on')\nawait call_tool('mock__sleep', {'seconds': 20})"
+    started = await bench.start(RunRequest(code))
+    await until(lambda: started.calls)
+    [worker] = children(os.getpid())
+    os.kill(worker, signal.SIGKILL)
+    record = await started.wait()
+    assert (record.error.type, record.stdout) == ("SandboxCrash", "on\n")
+    assert "signal 9" in record.error.message
+    assert record.calls[0].status != "running"
+    assert (await bench.run("1")).value == 1
+
+
+async def test_a_worker_killed_while_idle_is_replaced(bench):
+    await bench.run("1")
+    [worker] = children(os.getpid())
+    os.kill(worker, signal.SIGKILL)
+    await until(lambda: is_gone(worker))
+    assert (await bench.run("1")).value == 1
+
+
+async def test_runs_in_turn_share_one_worker_and_closing_leaves_nothing(bench):
+    for code in ("1", "open('/tmp/a', 'w')", "1 / 0", "1 +"):
+        await bench.run(code)
+    assert len(children(os.getpid())) == 1
+    await bench.close()
+    assert children(os.getpid()) == []
+    assert list((user_cache() / "scratch").iterdir()) == []
+
+
+@pytest.mark.parametrize("wait", ["while True: pass", "import time; time.sleep(99)"])
+async def test_a_killed_host_leaves_no_worker_and_no_files(project, wait):
+    code = f"open('on', 'w').close()\n{wait}"
+    command = [sys.executable, "-m", "workbench", "run", "-c", code, *flags(mock_options(project))]
+    with subprocess.Popen(command) as host:
+        try:
+            await until((project.workspace / "on").exists, 200)
+            [worker] = children(host.pid)
+        finally:
+            host.kill()
+    await until(lambda: is_gone(worker), 20)
+    assert list((user_cache() / "scratch").iterdir()) == []
