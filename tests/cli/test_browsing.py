@@ -75,6 +75,11 @@ def test_an_agents_call_is_masked_budgeted_and_held_to_policy(mock, mock_json, p
     assert [tool for tool, _ in received(project)] == ["people", "people"]
 
 
+def test_no_saving_is_claimed_where_no_call_gave_a_result(mock):
+    assert "saves" not in mock("run", "-c", "await call_tool('mock__nope')", status=1).stderr
+    assert "saves" in mock("run", "-c", "await call_tool('mock__items')").stderr
+
+
 def test_stubs_compile(mock_json, project):
     assert mock_json("stubs", "out")["tools"] == 15
     stub = (project.root / "out/servers/mock/API_post_page.py").read_text()

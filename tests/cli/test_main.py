@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import pytest
 
 from tests.cli import reference
 from tests.cli.driving import COMMAND
+from tests.support.paths import ROOT
 from workbench import __version__
 from workbench.cli.main import main
 
@@ -32,12 +35,21 @@ def test_every_command_takes_the_common_options_and_explains_its_own():
         options = [it for it in context.command.get_params(context) if isinstance(it, click.Option)]
         assert {name for it in options for name in it.opts} >= reference.COMMON
         assert context.command.help, context.command_path
-        assert [it.opts for it in options if not it.help] == [], context.command_path
+        assert [it.opts for it in options if not (it.help or it.hidden)] == [], context.command_path
 
 
 def test_the_reference_is_current():
     page = reference.PAGE.read_text()
     assert page == reference.remade(page), "Run `python -m tests.cli.reference`."
+
+
+def test_the_references_examples_work(project, cli):
+    page = reference.PAGE.read_text()
+    shutil.copytree(ROOT / "workspace", project.workspace)
+    (example,) = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    assert "(Pdb) 10000\n" in shell(example).stdout
+    typed = "\n".join(re.findall(r"^>>> (.*)", page, re.MULTILINE))
+    assert cli("repl", stdin=typed).stdout == "10000\n"
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,11 @@ def test_a_file_saved_on_windows_reads_the_same(project, on_mock):
     assert done.stdout == "'é'\n"
 
 
+def test_a_long_block_is_one_entry(mock):
+    rows = "".join(f"    {{'id': {n}}},\n" for n in range(20_000))
+    assert mock("repl", stdin=f"rows = [\n{rows}]\nlen(rows)\n").stdout == "20000\n"
+
+
 def test_an_agent_sees_placeholders(mock):
     typed = "(await call_tool('mock__people', {'count': 1}))[0]['email']"
     assert mock("repl", "--agent", "a", stdin=typed).stdout.startswith("[EMAIL_1]\n")

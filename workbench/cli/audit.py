@@ -40,7 +40,13 @@ def _time(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option("--before", type=_PATH, multiple=True, help="Compare with this earlier log.")
 @click.option("--draft", type=click.IntRange(1), metavar="N", help="Print chain N as a script.")
 @click.option("--reveal", is_flag=True, help="Put a masked run's real values in the draft.")
-@click.option("--format", "form", type=click.Choice(["text", *_EXPORTS]), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", *_EXPORTS]),
+    default="text",
+    help="How to print the report.",
+)
 @click.option("--limit", type=click.IntRange(1), default=10, help="Rows of each text table.")
 @json_option
 @common_options

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
@@ -63,6 +64,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def fitted(text: str) -> str:
+    """On a terminal, each row keeps to one line."""
+    if not sys.stdout.isatty():
+        return text
+    width = max(shutil.get_terminal_size().columns, 60)
+    return "\n".join(clipped(it, width) for it in text.split("\n"))
 
 
 def size(count: float) -> str:

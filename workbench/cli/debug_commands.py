@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.cli.breakpoints import Breakpoints, Point
-from workbench.cli.console import say, table
+from workbench.cli.console import fitted, say, table
 from workbench.cli.listing import Listing
 from workbench.errors import WorkbenchError
 from workbench.live.session import DebugSession
-from workbench.runs.stops import Breakpoint, Frame, Step, Stop
+from workbench.runs.stops import Breakpoint, Frame, Step, Stop, Variable
 
 _PAGE = 11
 
@@ -38,7 +38,7 @@ def _verb(names: str, takes: str, does: str) -> Callable[[Action], Action]:
 
 def help_text(verbs: list[Verb]) -> str:
     heads = [f"{', '.join(it.names)} {it.takes}" for it in verbs]
-    return "\n".join(f"{head:<26}{it.does}" for head, it in zip(heads, verbs, strict=True))
+    return "\n".join(f"{head:<27}{it.does}" for head, it in zip(heads, verbs, strict=True))
 
 
 class Commands:
@@ -187,7 +187,7 @@ class Commands:
     @_verb("locals", "", "List this frame's variables.")
     async def _locals(self, _: str) -> None:
         found = await self._session.variables(self._depth)
-        say("\n".join(f"{it.name} = {it.text}" for it in found) or "There are no variables yet.")
+        say(fitted("\n".join(map(_variable, found))) or "There are no variables yet.")
 
     @_verb("a args", "", "Print this function's arguments.")
     async def _args(self, _: str) -> None:
@@ -316,6 +316,12 @@ class Commands:
             say(f"{number:3} {point}{'->' if number == frame.line else ''}\t{lines[number - 1]}")
         if last > len(lines):
             say("[EOF]")
+
+
+def _variable(it: Variable) -> str:
+    """A value that is shown in part gets its length."""
+    length = f" ({it.type} of {it.size:,})" if it.size and "..." in it.text else ""
+    return f"{it.name}{length} = {it.text}"
 
 
 def _number(text: str) -> int:

@@ -82,8 +82,9 @@ class Commands(click.Group):
 def cli(options: Options) -> None:
     """Browse MCP tools, script them in a sandbox, and keep what works as skills.
 
-    With no command, opens the app, with FILE in the editor. To look around first, try
-    `mcp-workbench tools --demo`.
+    With no command, opens the app, with FILE in the editor.
+
+    To look around first, try `mcp-workbench tools --demo`.
     """
     if click.get_current_context().invoked_subcommand is None:
         from workbench.cli.app import open_app

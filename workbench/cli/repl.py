@@ -126,7 +126,8 @@ class Repl:
                 say(HELP)
             case "%tools":
                 found = await self._bench.search(rest, limit=10 if rest else None)
-                say("\n".join(it.text for it in found) or "No tool matches.")
+                listed = "\n".join(it.text for it in found)
+                say(running.budgeted(self._bench, listed) or "No tool matches.")
             case "%doc" if rest:
                 found = await self._bench.search(rest, Detail.FULL, limit=1)
                 say(found[0].text if found else "No tool matches.")
@@ -165,7 +166,11 @@ async def _piped_entry(lines: Lines) -> str | None:
         if line.strip() and not statements.goes_on(entry, line):
             lines.put_back(line)
             return entry
-        entry += "\n" + line
+        # Taken together, or a long block would be read through again for each of its lines.
+        more = [line]
+        while not entry[:1].isspace() and (await lines.upcoming() or "")[:1].isspace():
+            more.append(await lines.next() or "")
+        entry = "\n".join([entry, *more])
 
 
 def _show(record: RunRecord) -> None:

@@ -1,11 +1,9 @@
 """Runs as text for a person: a list of them, one in full, and two compared."""
 
 import difflib
-import shutil
-import sys
 from datetime import date, datetime
 
-from workbench.cli.console import clipped, table
+from workbench.cli.console import clipped, fitted, table
 from workbench.cli.running import summary, value_text
 from workbench.runs.output import describe_error
 from workbench.runs.record import RunRecord, RunSummary, Status
@@ -29,7 +27,7 @@ def listing(runs: list[RunSummary]) -> str:
         )
         for it in runs
     ]
-    return _fitted(table(header, rows))
+    return fitted(table(header, rows))
 
 
 def whole(record: RunRecord) -> str:
@@ -65,7 +63,7 @@ def _calls(record: RunRecord) -> str:
     errors = [f"call {it.number}: {it.error}" for it in record.calls if it.error]
     # Whoever approves a call must see all of its arguments.
     text = table(header, rows)
-    return "\n".join([text if record.status is Status.WAITING else _fitted(text), *errors])
+    return "\n".join([text if record.status is Status.WAITING else fitted(text), *errors])
 
 
 def comparison(before: RunRecord, after: RunRecord) -> str:
@@ -89,11 +87,3 @@ def comparison(before: RunRecord, after: RunRecord) -> str:
 def _moment(seconds: float) -> str:
     moment = datetime.fromtimestamp(seconds)
     return moment.strftime("%H:%M:%S" if moment.date() == date.today() else "%Y-%m-%d %H:%M")
-
-
-def _fitted(text: str) -> str:
-    """On a terminal, each row keeps to one line."""
-    if not sys.stdout.isatty():
-        return text
-    width = max(shutil.get_terminal_size().columns, 60)
-    return "\n".join(clipped(it, width) for it in text.split("\n"))

@@ -227,10 +227,11 @@ def summary(record: RunRecord) -> str:
         return f"run {record.id}: {record.status}, {plural(len(record.calls), 'call')} so far"
     if record.kind is RunKind.CALL:
         return f"{said}, result {plural(tokens.results, 'token')} ({ENCODING})"
-    if not record.calls:
+    said += f", {plural(len(record.calls), 'call')}" if record.calls else ""
+    if not record.compares:
         return f"{said}, output {plural(tokens.output, 'token')} ({ENCODING})"
     return (
-        f"{said}, {plural(len(record.calls), 'call')}\n"
+        f"{said}\n"
         f"tokens ({ENCODING}): output {tokens.output:,}, as code {tokens.code:,}, "
         f"direct {tokens.direct:,} (lean {tokens.direct_lean:,}): {describe_saving(tokens)}"
     )
