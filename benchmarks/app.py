@@ -94,12 +94,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.setdefault("MCP_WORKBENCH_RUNTIME_DIR", str(CACHE / "runtime"))
         os.environ.update({f"XDG_{it}_HOME": f"{home}/{it}" for it in ("CONFIG", "CACHE", "DATA")})
+        # Compiled once, as after an install. Otherwise the first frame would time the compiler.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(CACHE / "bytecode"))
         os.chdir(home)
         Path("servers.json").write_text(json.dumps(config_for(DATA / "catalog")))
         command = [sys.executable, "-m", "workbench"]
         options = ["--project", home, "--config", "servers.json"]
         listed = subprocess.check_output([*command, "servers", "--json", *options])
-        subprocess.check_output([*command, "run", "-c", "1", *options])
+        subprocess.run([*command, "run", "-c", "1", *options], capture_output=True, check=True)
         print(f"{sum(it['tools'] for it in json.loads(listed)):,} tools; medians; target {TARGET}x")
 
         app, bare = [*command, "app", *options], [sys.executable, "-c", BARE]

@@ -1,13 +1,16 @@
 """Drives the real app with Textual's pilot, and reads its screen as a person would."""
 
 import asyncio
+import os
 import re
 from contextlib import asynccontextmanager
 
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from tests.support.bench import mock_options
 from workbench.tui.app import WorkbenchApp
 
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 90))  # Seconds. The first run builds the sandbox.
 SIZES = [(80, 24), (120, 40)]
 
 
@@ -23,13 +26,29 @@ class Driver:
         strips = self.app.screen._compositor.render_strips()
         return "\n".join(it.text.rstrip() for it in strips)
 
+    @property
+    def desk(self):
+        return self.app.script.desk
+
+    @property
+    def editor(self):
+        return self.desk.editor
+
+    async def run(self):
+        """Run the editor's script to its end."""
+        await self.press("ctrl+r")
+        await self.until(lambda: self.desk.record and not self.desk.busy)
+
+    async def listed(self):
+        await self.until(lambda: self.bridge.bench.catalog.tools())
+
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
     async def type(self, text):
         await self.press(*("enter" if it == "\n" else it for it in text))
 
-    async def until(self, condition, seconds=60):
+    async def until(self, condition, seconds=PATIENCE):
         try:
             async with asyncio.timeout(seconds):
                 while not (found := condition()):
@@ -39,7 +58,7 @@ class Driver:
             raise AssertionError(f"It never came about. The screen:\n{self.screen}") from None
         return found
 
-    async def sees(self, *texts, seconds=60):
+    async def sees(self, *texts, seconds=PATIENCE):
         await self.until(lambda: all(it in self.screen for it in texts), seconds)
 
     async def loses(self, text):
@@ -60,6 +79,17 @@ async def running(options, file=None, size=(80, 24)):
         driver = Driver(pilot)
         await driver.until(app.opened.is_set)
         yield driver
+
+
+def script(project, code):
+    path = project.root / "script.py"
+    path.write_text(code)
+    return path
+
+
+def editing(project, code, settings="", size=(80, 24)):
+    """The app on the mock server, with this code in the editor."""
+    return running(mock_options(project, settings), script(project, code), size)
 
 
 class TextSnapshot(SingleFileSnapshotExtension):

@@ -151,8 +151,9 @@ class ScriptView(View):
         self.attempt(work)
 
     def action_run(self, how: str = "") -> None:
-        self.desk.start(How(how))
-        self._tend()
+        # In the editor's queue, behind any keys that it has yet to take.
+        self.desk.editor.call_later(self._tend)
+        self.desk.editor.call_later(self.desk.start, How(how))
 
     def action_stop(self) -> None:
         self.desk.stop()
@@ -250,7 +251,7 @@ class ScriptView(View):
         self.attempt(work)
 
     def action_save(self, ask: bool = False) -> None:
-        self.attempt(lambda: self._save(ask=ask))
+        self.desk.editor.call_later(self.attempt, lambda: self._save(ask=ask))
 
     def action_close(self) -> None:
         from workbench.tui.widgets.dialogs import Choose

@@ -4,6 +4,7 @@ import re
 
 from rich.style import Style
 from rich.text import Text
+from textual import events
 from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult, TextAreaTheme
 
@@ -77,6 +78,17 @@ class CodeArea(TextArea):
     def edit(self, edit: Edit) -> EditResult:
         edit.text = _hidden(edit.text)
         return super().edit(edit)
+
+    async def _on_key(self, event: events.Key) -> None:
+        # Textual acts on a bound key only once it has bubbled up to the app. By then a letter
+        # typed after it may be in the text, and Backspace would delete that one.
+        chain = () if event.is_printable else self.screen._binding_chain
+        for binding in (
+            b for node, own in chain if node is self for key, b in own if key == event.key
+        ):
+            if await self.app.run_action(binding.action, self):
+                event.stop().prevent_default()
+                return
 
     def get_line(self, line_index: int) -> Text:
         # One character for one, so that the cursor's column stays true.

@@ -1,0 +1,97 @@
+"""Remakes the screenshots by driving the real app on the demo servers.
+
+python -m screenshots.make
+"""
+
+import asyncio
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from tests.support.paths import CACHE
+from tests.tui.support import Driver, running
+from workbench.core import Workbench
+from workbench.demo.examples import examples
+from workbench.project.options import Options
+from workbench.runs.request import RunRequest
+
+HERE = Path(__file__).resolve().parent
+SIZE = (120, 36)
+_FONT_FACE = re.compile(r"@font-face \{.*?\}\s*", re.DOTALL)  # It would be fetched from the web.
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+
+
+async def save(app: Driver, name: str) -> None:
+    app.app.clear_notifications()
+    await app.pilot.pause(0.5)
+    for private in (tempfile.gettempdir(), str(HERE.parent)):
+        if private in app.screen:
+            raise SystemExit(f"{name} would show {private}:\n{app.screen}")
+    svg = _COMMENT.sub("", _FONT_FACE.sub("", app.app.export_screenshot(simplify=True)))
+    svg = svg.replace("Fira Code, monospace", "Fira Code, Menlo, DejaVu Sans Mono, monospace")
+    (HERE / f"{name}.svg").write_text(svg, encoding="utf-8")
+    print(f"screenshots/{name}.svg")
+
+
+async def make_history(agent: Workbench) -> None:
+    """What an agent might have done: some direct calls, and some scripts."""
+    for _ in range(3):
+        await agent.call("drive__list_files", {})
+        await agent.call("drive__get_sheet", {"sheet_id": "contacts"})
+    for example in examples():
+        if example.name in ("copy_transcript", "orders_by_month", "upsert_lead"):
+            await agent.run(example.code)
+
+
+async def make(root: Path) -> None:
+    async with (
+        running(Options(project=root, demo=True), size=SIZE) as app,
+        Workbench(Options(project=root, demo=True, agent="claude-code")) as agent,
+    ):
+        await app.sees("post_message")
+        await app.run()
+        await save(app, "script")
+
+        await app.press("f2")
+        await app.sees("to search")
+        await app.press("down", "down")
+        await app.sees("drive__get_sheet")
+        await save(app, "tools")
+
+        await make_history(agent)
+        await app.press("f4")
+        await app.sees("claude-code")
+        await save(app, "runs")
+
+        await app.press("f7")
+        await app.sees("drive__get_sheet")
+        await save(app, "audit")
+
+        await app.press("f6")
+        await app.sees("paginate")
+        await save(app, "skills")
+
+        await app.press("f4", "b")
+        await app.until(lambda: app.bridge.watcher.armed)
+        run = await agent.start(RunRequest(examples()[0].code))
+        for line in (2, 4, 5, 7, 8):
+            await app.sees(f"at line {line}")
+            await app.press("n")
+        await app.sees("at line 9")
+        await save(app, "debugger")
+        run.cancel()
+
+
+def main() -> None:
+    os.environ.setdefault("MCP_WORKBENCH_RUNTIME_DIR", str(CACHE / "runtime"))
+    os.environ.pop("NO_COLOR", None)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update({f"XDG_{it}_HOME": f"{home}/{it}" for it in ("CONFIG", "CACHE", "DATA")})
+        os.environ.update(HOME=home, LOGNAME="you")
+        (root := Path(home, "project")).mkdir()
+        asyncio.run(make(root))
+
+
+if __name__ == "__main__":
+    main()

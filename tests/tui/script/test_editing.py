@@ -1,0 +1,98 @@
+"""What the editor does while you type."""
+
+import ast
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.tui.support import editing
+from workbench.tui.script import edits
+
+
+async def test_lines_indent_themselves(project):
+    async with editing(project, "") as app:
+        app.editor.intercept = lambda key: False
+        await app.type("if 1:  # why\npass\n2")
+        assert app.editor.code == "if 1:  # why\n    pass\n2"
+        await app.press("ctrl+a", "tab", "ctrl+underscore")
+        assert app.editor.code == "    # if 1:  # why\n    #     pass\n    # 2"
+        await app.press("ctrl+underscore", "shift+tab")
+        assert app.editor.code == "if 1:  # why\n    pass\n2"
+
+
+async def test_tools_and_parameters_complete_and_mistakes_are_marked(project):
+    async with editing(project, "from servers import mock\nawait mock") as app:
+        await app.listed()
+        await app.press("down", "end", ".", "o", "r")
+        await app.sees("List orders")
+        await app.press("tab", "(", "c")
+        await app.sees("mock.orders(count: int)", "count=")
+        await app.press("enter")
+        assert app.editor.code.endswith("mock.orders(count=")
+        app.editor.replace_all("from servers import mock\nawait mock.order(count=1)")
+        await app.sees("✗ 2", 'Did you mean "orders"?')
+        app.editor.replace_all("from servers import mock\nawait mock.orders(count=1)")
+        await app.loses("✗")
+
+
+async def test_an_inserted_call_brings_its_import(project):
+    async with editing(project, "# Mine\nrows = ") as app:
+        await app.listed()
+        await app.press("down", "end", "ctrl+t")
+        await app.sees("Insert a call")
+        await app.type("orders\n")
+        await app.sees("mock.orders(")
+        expected = "# Mine\nfrom servers import mock\n\nrows = await mock.orders(count=0)"
+        assert app.editor.code == expected
+
+
+async def test_a_breakpoint_stays_with_its_line(project):
+    async with editing(project, "a = 1\nb = 2\n") as app:
+        await app.pilot.click("Editor", offset=(1, 1))
+        await app.sees("●  2  b = 2")
+        await app.press("up", "home", "enter")
+        await app.sees("●  3  b = 2")
+        await app.press("ctrl+z")
+        await app.sees("●  2  b = 2")
+
+
+async def test_find_goes_round_the_end(project):
+    async with editing(project, "Needle = 1\nhay = 2\n") as app:
+        await app.press("down", "ctrl+f")
+        await app.sees("Find")
+        await app.type("needle\n")
+        await app.until(lambda: app.editor.selected_text == "Needle")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "",
+        "x = 1",
+        "# a comment",
+        '"""Docs.\n\nMore."""\nx = 1\n',
+        "from __future__ import annotations\nimport json\n",
+        "from servers import drive  # why\n",
+        "from servers import (\n    drive,\n)\n",
+        "from servers import crm as c\n",
+        "x = 1\nfrom servers import drive\n",
+    ],
+)
+def test_the_import_leaves_a_script_valid_and_is_added_once(code):
+    row, column, text = edits.import_edit(code, "crm")
+    lines = code.split("\n")
+    lines[row] = lines[row][:column] + text + lines[row][column:]
+    edited = "\n".join(lines)
+    compile(edited, "script", "exec")
+    assert ast.get_docstring(ast.parse(edited)) == ast.get_docstring(ast.parse(code))
+    assert edits.import_edit(edited, "crm") is None
+
+
+@given(st.integers(0, 12), st.integers(0, 12), st.integers(0, 4))
+def test_marks_follow_their_lines(at, removed, added):
+    old = [f"line {it}" for it in range(12)]
+    new = old[:at] + ["new"] * added + old[at + removed :]
+    moved = edits.followed(dict(enumerate(old, 1)), old, new)
+    assert all(1 <= line <= len(new) for line in moved)
+    assert all(moved[line] == text for line, text in enumerate(new, 1) if text != "new")

@@ -1,0 +1,163 @@
+"""Running, debugging and replaying a script in the editor."""
+
+import pytest
+
+from tests.support.bench import mock_options, received
+from tests.tui.support import SIZES, assert_snapshot, editing, running, script
+from workbench.project.options import Options
+from workbench.tui.messages import Notice
+
+ORDERS = "from servers import mock\nrows = await mock.orders(count=400)\nprint(len(rows), 'rows')\n"
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+async def test_a_newcomer_runs_the_example_with_one_key(project, snapshot, size):
+    async with running(Options(project=project.root), size=size) as app:
+        await app.sees("get_sheet", "demo servers are used", "servers 5/5 ok")
+        await app.press("ctrl+r")
+        await app.sees("62 of 10,000 orders are pending", "saves 99.8%", "o200k_base")
+        await app.sees("405,869 tokens", "Calls 1")
+        await app.until(
+            lambda: all(it.status == "ready" for it in app.bridge.bench.servers.states())
+        )
+        app.app.post_message(Notice(""))
+        await app.loses("demo servers")
+        await app.loses("live")
+        await app.until(lambda: "○" not in app.screen and "starting" not in app.screen)
+        assert_snapshot(snapshot, app)
+
+
+async def test_output_streams_and_the_run_can_be_stopped(project):
+    async with editing(project, "print('begun')\nwhile True: pass\n") as app:
+        await app.press("ctrl+r")
+        await app.sees("│ begun", "(1 live)", "F8 Stop")
+        await app.type("# still typing")
+        await app.sees("# still typing")
+        await app.press("f8")
+        await app.sees("cancelled", "^r Run")
+        await app.type(", and after")
+        await app.sees("and after")
+
+
+async def test_an_error_is_shown_and_marks_its_line(project):
+    async with editing(project, ORDERS + "rows[999]\n") as app:
+        await app.press("ctrl+r")
+        await app.sees("IndexError: list index out of range", "✗ 4", "1 call had been made")
+        assert app.editor.cursor_location[0] == 3
+
+
+async def test_markup_and_escapes_in_output_stay_text(project):
+    async with editing(project, "print('[/x] list[str]', chr(27) + '[2J')\n") as app:
+        await app.press("ctrl+r")
+        await app.sees(r"│ [/x] list[str] \x1b[2J")
+        assert "\x1b" not in app.screen
+
+
+async def test_a_call_is_listed_and_opens_with_its_result(project):
+    async with editing(project, ORDERS, "[prices]\ninput_per_million = 3.0\n") as app:
+        await app.run()
+        await app.sees("$0.0")
+        await app.press("escape", "2")
+        await app.sees("mock__orders", '{"count":400}')
+        await app.press("enter")
+        await app.sees("call 1", "400 items")
+        await app.press("escape", "3")
+        await app.sees("code saves", "lean")
+        await app.press("4")
+        await app.sees(f"[run {app.desk.record.id}: ok, 1 call]")
+
+
+async def test_arguments_reach_the_script_and_bad_json_is_named(project):
+    async with editing(project, "args['n'] * 2\n") as app:
+        await app.command("with arguments")
+        await app.sees("Arguments")
+        app.app.focused.text = '{"n": }'
+        await app.press("ctrl+s")
+        await app.sees("Line 1: Expecting value")
+        app.app.focused.text = '{"n": 21}'
+        await app.press("ctrl+s")
+        await app.sees("│ 42", 'args {"n":21}')
+
+
+async def test_a_dry_run_sends_no_write(project):
+    async with editing(project, "await call_tool('mock__wipe')\n") as app:
+        await app.command("dry run")
+        await app.sees("Skipped (dry run): mock__wipe")
+    assert received(project) == []
+
+
+async def test_a_masked_run_never_shows_real_values(project):
+    code = "print((await call_tool('mock__people', {'count': 1})))\n"
+    async with editing(project, code, '[privacy]\nmode = "output"\n') as app:
+        await app.run()
+        assert "[EMAIL_1]" in app.desk.results.output.text
+        assert "example.org" not in app.desk.results.output.text
+
+
+async def test_an_edit_is_replayed_without_a_call_and_compared(project):
+    async with editing(project, ORDERS) as app:
+        await app.run()
+        app.editor.replace_all(ORDERS.replace("'rows'", "'orders were found'"))
+        await app.press("ctrl+l")
+        await app.sees("Against run", "-400 rows", "+400 orders were found", "tokens (+")
+    assert len(received(project)) == 1
+
+
+async def test_resuming_does_not_repeat_a_call(project):
+    async with editing(project, ORDERS + "1 / 0\n") as app:
+        await app.run()
+        app.editor.replace_all(ORDERS)
+        await app.command("resume")
+        await app.sees("resumed, ok", "400 rows")
+    assert len(received(project)) == 1
+
+
+async def test_a_conditional_breakpoint_stops_steps_and_goes_on(project):
+    async with editing(project, "total = 0\nfor n in range(9):\n    total += n\ntotal\n") as app:
+        await app.press("down", "down", "shift+f9")
+        await app.sees("Stop at line 3")
+        await app.type("n == 5\n")
+        await app.sees("◆", "if n == 5")
+        await app.press("ctrl+r")
+        await app.sees("PAUSED", "◆▶ 3", "total  10", "n Next")
+        await app.press("n")
+        await app.sees("▶ 2", "total  15")
+        await app.press("p")
+        await app.sees("in the past", "◆▶ 3")
+        await app.press("c")
+        await app.sees("PAUSED")
+        await app.press("c")
+        await app.sees("│ 36", "^r Run")
+        assert app.editor.has_focus and not app.editor.read_only
+
+
+async def test_only_a_script_that_has_run_is_promoted(project):
+    async with editing(project, ORDERS) as app:
+        await app.press("ctrl+g")
+        await app.sees("A skill is made from a successful run")
+        await app.run()
+        await app.press("ctrl+g")
+        await app.until(lambda: type(app.app.screen).__name__ == "PromoteDialog")
+
+
+async def test_a_result_is_copied_and_exported_but_never_over_a_file_unasked(project):
+    (project.root / "output.txt").write_text("mine")
+    async with editing(project, "print('é')\n[1, 2]\n") as app:
+        await app.run()
+        await app.press("escape", "y")
+        await app.until(lambda: app.app.clipboard == "é\n[1, 2]\n")
+        await app.press("w")
+        await app.sees("Export to")
+        await app.press("enter")
+        await app.sees("exists already")
+        assert (project.root / "output.txt").read_text() == "mine"
+        await app.press("y")
+        await app.sees("Wrote output.txt")
+    assert (project.root / "output.txt").read_text() == "é\n[1, 2]\n"
+
+
+async def test_quitting_during_a_run_records_it(project, bench):
+    async with running(mock_options(project), script(project, "while True: pass\n")) as app:
+        await app.press("ctrl+r")
+        await app.sees("(1 live)")
+    assert [it.status for it in bench.journal.runs()] == ["cancelled"]

@@ -1,0 +1,84 @@
+"""The app as a real process on a terminal."""
+
+import re
+import sys
+
+from tests.support.bench import flags, mock_options
+from tests.tui.support import script
+from tests.tui.terminal import Terminal
+from workbench.project.folders import user_cache, user_data
+
+
+def app(project, *words, settings="", **more):
+    options = flags(mock_options(project, settings))
+    return Terminal([sys.executable, "-m", "workbench", "app", *options, *map(str, words)], **more)
+
+
+def test_it_is_refused_without_a_terminal_and_to_an_agent(cli):
+    assert "needs a terminal" in cli(status=2).stderr
+    assert "is for a person" in cli("app", "--agent", "a", status=2).stderr
+
+
+def test_bad_settings_end_it_with_a_line(project):
+    with app(project, settings="[limits]\ntimeout = 1\n") as terminal:
+        assert terminal.wait() == 2
+        terminal.expect("timeout_seconds")
+        assert b"Traceback" not in terminal.written
+
+
+def test_a_draft_survives_kill_9(project):
+    with app(project) as terminal:
+        terminal.expect("Quit")
+        terminal.send("#kept")
+        while not any("#kept" in it.read_text() for it in user_data().glob("drafts/*/*.json")):
+            terminal.read(0.05)
+        terminal.process.kill()
+    with app(project) as terminal:
+        terminal.expect("#kept")
+        terminal.send("\x11")
+        assert terminal.wait() == 0
+
+
+def test_an_editor_gets_the_script_and_a_missing_one_is_named(project):
+    editor = f"""{sys.executable} -c "import sys; open(sys.argv[1], 'a').write('#theirs')" """
+    for command, shown in [(editor, "#theirs"), ("no-such-editor", "Cannot start no-such-editor")]:
+        with app(project, script(project, "1\n"), env={"VISUAL": command}) as terminal:
+            terminal.expect("Quit")
+            terminal.expect(shown, terminal.send("\x1b[21~"))
+
+
+def test_keys_typed_ahead_keep_their_order(project):
+    path = script(project, "")
+    with app(project, path) as terminal:
+        terminal.expect("Quit")
+        terminal.send("#ab\x7fc\x1b[Dd\x13")
+        terminal.expect("Saved")
+    assert path.read_text() == "#adc"
+
+
+def test_no_color_is_obeyed(project):
+    with app(project, env={"NO_COLOR": "1"}) as terminal:
+        terminal.expect("1/1 ok")
+        colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.written)
+        assert all(len(set(it)) == 1 for it in colours)
+
+
+def test_a_crash_goes_to_a_file_without_its_variables(project):
+    program = """
+from workbench.cli.app import open_app
+from workbench.project.options import Options
+from workbench.tui.app import WorkbenchApp
+def action_help(self):
+    password = "hunter" + "2"
+    raise RuntimeError("[/broken]")
+WorkbenchApp.action_help = action_help
+open_app(Options(demo_if_empty=False), None)
+"""
+    with Terminal([sys.executable, "-c", program]) as terminal:
+        terminal.expect("Quit")
+        terminal.send("\x1bOP")
+        terminal.expect("crashed with RuntimeError")
+        assert terminal.wait() == 1
+    [report] = (user_cache() / "crashes").iterdir()
+    assert "in action_help" in report.read_text()
+    assert b"hunter2" not in report.read_bytes() + terminal.written

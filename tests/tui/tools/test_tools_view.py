@@ -1,0 +1,100 @@
+"""Finding a tool, trying it, setting its rule, and looking after its server."""
+
+import asyncio
+import urllib.request
+
+import pytest
+
+from tests.support.bench import mock_options, received
+from tests.support.guarded_server import GuardedServer
+from tests.support.paths import quirks
+from tests.tui.support import SIZES, assert_snapshot, editing, running
+from workbench.project.options import Options
+
+
+async def find(app, query):
+    await app.listed()
+    await app.press("f2")
+    await app.sees("to search")
+    await app.type(f"/{query}")
+    await app.sees(f"mock__{query}")
+    await app.press("escape")
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+async def test_a_search_shows_each_level_with_its_cost(project, snapshot, size):
+    async with editing(project, "", size=size) as app:
+        await find(app, "orders")
+        await app.sees("async def orders")
+        assert_snapshot(snapshot, app)
+        await app.press("2")
+        await app.sees("mock.orders(count: int)")
+        await app.press("enter")
+        await app.sees("from servers import mock", "await mock.orders(count=0)")
+
+
+async def test_rules_are_set_one_key_a_tool(project):
+    async with editing(project, "") as app:
+        await app.listed()
+        await app.press("f2")
+        await app.sees("echo", "from")
+        await app.press("down", "d", "k")
+        await app.until(lambda: app.bridge.bench.settings.policy.ask)
+        policy = app.bridge.bench.settings.policy
+        assert (policy.deny, policy.ask) == (("mock__echo",), ("mock__orders",))
+        await app.press("up", "up")
+        await app.sees('deny (the rule "mock__echo")')
+        await app.press("u")
+        await app.until(lambda: not app.bridge.bench.settings.policy.deny)
+
+
+async def test_a_tool_is_tried_with_its_arguments_filled_in(project):
+    async with editing(project, "") as app:
+        await find(app, "orders")
+        await app.press("t")
+        await app.sees('"count": 0')
+        app.app.focused.text = '{"count": "many"}'
+        await app.press("ctrl+r")
+        await app.sees("count must be int")
+        app.app.focused.text = '{"count": 1}'
+        await app.press("ctrl+r")
+        await app.sees("mock.orders: ok", "100000")
+    assert received(project) == [("orders", {"count": 1})]
+
+
+async def test_a_failed_server_says_why_and_another_restarts(project):
+    servers = {"gone[/x]": {"command": "no-such-program"}, "mock": quirks()}
+    async with running(mock_options(project, servers=servers)) as app:
+        await app.press("f2")
+        await app.sees("servers 1/2 ok", "no-such-program", "gone[/x]", "echo")
+        await app.press("down", "r")
+        await app.sees("mock is ready")
+        await app.press("f")
+        await app.sees("mock lists")
+        await app.press("l")
+        await app.sees("Log of mock")
+        assert app.app.screen.pane.text.count("starting") == 2
+
+
+async def test_a_resource_is_read(project):
+    async with running(Options(project=project.root, demo=True)) as app:
+        await app.press("f2")
+        await app.sees("get_sheet", "from")
+        await app.press("e")
+        await app.sees("Resources of drive")
+        await app.type("contacts\n")
+        await app.sees("tokens", "email")
+
+
+async def test_a_login_shows_its_page_and_connects(project, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", lambda url: None)
+    with GuardedServer() as server:
+        async with running(mock_options(project, servers={"s": {"url": server.url}})) as app:
+            await app.press("f2")
+            await app.sees("needs-login", "i logs in")
+            await app.press("i")
+            url = await app.until(lambda: app.app.clipboard)
+            assert url.startswith("http://127.0.0.1:")
+            await asyncio.to_thread(lambda: urllib.request.urlopen(url, timeout=20).close())
+            await app.sees("Logged in to s", "servers 1/1 ok")
+        server.shutdown()

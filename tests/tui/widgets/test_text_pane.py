@@ -1,0 +1,49 @@
+"""Text of any size can be read to its end, and values keep their meaning."""
+
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from tests.tui.support import editing
+from workbench.tui.widgets.text_pane import _wrapped, value_part
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+)
+
+
+@given(st.lists(VALUES, max_size=4))
+def test_a_value_laid_out_is_still_its_json(value):
+    assert json.loads(value_part(value).text) == value
+
+
+@given(st.text("ab 漢é\n"), st.integers(4, 30))
+def test_wrapping_loses_nothing_and_fits(text, width):
+    rows = list(_wrapped(text, width))
+    assert "".join(text[start:end] for start, end, _ in rows) == text.replace("\n", "")
+    assert all(cell_len(text[start:end]) + hang <= width for start, end, hang in rows)
+
+
+async def test_a_long_output_is_paged_from_end_to_end(project):
+    async with editing(project, "for n in range(100_000): print('row', n)\n") as app:
+        await app.run()
+        await app.sees("│ row 99999")
+        await app.press("escape", "home")
+        await app.sees("│ row 0 ")
+        await app.press("]")
+        await app.sees("32,000 characters before")
+        await app.press("end")
+        await app.sees("│ row 99999")
+
+
+async def test_many_calls_are_paged(project):
+    async with editing(
+        project, "for n in range(230): await call_tool('mock__echo', {'n': n})"
+    ) as app:
+        await app.run()
+        await app.sees("230 calls")
+        await app.press("escape", "2", "]")
+        await app.sees('{"n":200}')
