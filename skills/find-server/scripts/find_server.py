@@ -5,7 +5,8 @@ from sandbox import search_tools
 
 async def run(*, tool: str) -> str:
     found = await search_tools(tool, detail="name", limit=50)
-    servers = sorted({it["server"] for it in found if it["id"] == f"{it['server']}__{tool}"})
+    offering = {it["server"] for it in found if it["id"] == f"{it['server']}__{tool}"}
+    servers = sorted(offering - {"skills"})  # The search finds skills too.
     if not servers:
         raise LookupError(f"No server offers {tool}. `mcp-workbench servers` shows which are up.")
     if len(servers) > 1:

@@ -2,11 +2,16 @@
 
 import difflib
 import posixpath
+import re
 from typing import Any
 
 from sandbox import ToolError, call_tool
 
 from skills import find_server, fs_grep, grep_result
+
+# Writing these back would change them: bytes that were not UTF-8, and text such as "[EMAIL_1]",
+# which reaches a server as the value that it stands for.
+_FRAGILE = re.compile(r"\ufffd|\[[A-Z][A-Z0-9_]*_[1-9][0-9]*\]")
 
 
 async def run(
@@ -30,8 +35,8 @@ async def run(
     edits = []
     for name, old in texts.items():
         new, count = wanted.subn(template, old)
-        if new != old and "\ufffd" in old:
-            skipped.append(name)  # Not UTF-8: writing back what was read would damage it.
+        if new != old and _FRAGILE.search(old):
+            skipped.append(name)
         elif new != old:
             edits.append((name, old, new, count))
 
