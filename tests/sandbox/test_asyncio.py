@@ -114,6 +114,17 @@ def test_a_timeout_cancels_the_call_and_the_script_goes_on(run, waiting):
     assert [it.status for it in record.calls] == ["unknown", "ok"]
 
 
+def test_a_call_cancelled_as_soon_as_it_is_made_is_still_recorded(run):
+    code = """
+for _ in range(30):
+    task = asyncio.create_task(mock.sleep(seconds=1))
+    await asyncio.sleep(0)
+    task.cancel()
+    await asyncio.wait([task])
+"""
+    assert len(run(HEAD + code).calls) == 30
+
+
 def test_sleeping_takes_its_time(run):
     code = "import time\nt = time.time()\nawait asyncio.sleep(0.05)\ntime.sleep(0.05)\n"
     assert run.value(HEAD + code + "time.time() - t") >= 0.099

@@ -136,7 +136,8 @@ class Execution:
                 self._lookups += 1
                 self._serve(int(message["id"]), self._look(message), size)
             case "cancel" if message["id"] in self._serving:
-                self._serving[message["id"]].cancel()
+                # A task cancelled before its first step would leave its call out of the record.
+                asyncio.get_running_loop().call_soon(self._serving[message["id"]].cancel)
             case "ask":
                 value = await self._questions.answer(message["topic"], message["details"])
                 self._instance.send({"op": "reply", "id": message["id"], "value": value})
