@@ -137,6 +137,11 @@ def test_a_script_that_prints_for_ever_ends_with_its_reader(project):
     assert "Traceback" not in done.stderr
 
 
+def test_an_ascii_locale_still_gets_utf_8(cli, script):
+    bare = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert cli("run", script("'\\xe9'", "my script (1).py"), env=bare).stdout == "é\n"
+
+
 def test_closed_streams_are_no_trouble(project):
     assert shell("mcp-workbench tokens - <&- >&- 2>&-").returncode == 0
 

@@ -1,5 +1,6 @@
 """The `mcp-workbench` command: finds the subcommand, and turns errors into exit statuses."""
 
+import codecs
 import importlib
 import io
 import os
@@ -122,7 +123,9 @@ def _prepare_streams() -> None:
         if stream is None:  # The caller closed it.
             setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, mode)))
         elif mode == "w" and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # ASCII is what an unset locale gives, and hardly ever what the reader wants.
+            unset = codecs.lookup(stream.encoding).name == "ascii"
+            stream.reconfigure(encoding="utf-8" if unset else None, errors="backslashreplace")
 
 
 def _discard_unwritten() -> None:
