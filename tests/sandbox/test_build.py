@@ -32,11 +32,11 @@ async def test_one_build_serves_two_processes_after_an_interrupted_one(project, 
             return process
 
         interrupted = start()
-        await until(lambda: list(folder.glob("partial-*/source/python")))
+        next(it for it in interrupted.stderr if "step 1 of 2" in it)
         [builder] = children(interrupted.pid)
         interrupted.kill()
-        await until(lambda: is_gone(builder))
-        assert not runtime.locate().is_built
+        await until(lambda: is_gone(builder), 20)
+        assert list(folder.glob("partial-*")) and not runtime.locate().is_built
 
         # A compiled file that is damaged counts for nothing, too.
         runtime.locate().library.mkdir(parents=True)

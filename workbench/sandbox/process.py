@@ -1,5 +1,6 @@
 """Starts the sandbox's own processes with none of the user's environment, and ties them to us."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -24,12 +25,17 @@ def spawn(module: str, *arguments: str, **options: Any) -> subprocess.Popen[byte
     )
 
 
-def die_with_parent(tidy: Callable[[], None] = lambda: None) -> None:
+def die_with_parent(tidy: Callable[[], None] | None = None) -> None:
     """Exit when stdin closes, which it does however the parent ends."""
 
     def watch() -> None:
         os.read(0, 1)
-        tidy()
+        if tidy:
+            tidy()
         os._exit(0)
 
+    if tidy is None:
+        # The thread cannot run while native code holds the GIL. On Linux, SIGIO needs no thread.
+        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(0, fcntl.F_SETFL, fcntl.fcntl(0, fcntl.F_GETFL) | os.O_ASYNC)
     threading.Thread(target=watch, daemon=True).start()
