@@ -171,10 +171,11 @@ async def test_resume_does_not_repeat_a_finished_write(connect, project):
 
 
 async def test_a_saved_skill_waits_for_a_persons_approval(connect, cli):
-    code = MOCK + "COUNT = 3\nlen(await mock.orders(count=COUNT))"
+    code = MOCK + "len(await mock.orders(count=args['count']))"
     using = "from skills import count_orders\nawait count_orders.run(count=4)"
     async with connect()[0] as client:
-        skill = {"run_id": run_id(await run(client, code)), "description": "Counts orders."}
+        output = await run(client, code, args={"count": 3})
+        skill = {"run_id": run_id(output), "description": "Counts orders."}
         await use(client, "save_skill", name="Bad Name!" * 20, fails=True, **skill)
         said = await use(client, "save_skill", name="count-orders", **skill)
         assert "skills approve count-orders" in said

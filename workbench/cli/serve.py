@@ -32,7 +32,11 @@ _TOKEN = "MCP_WORKBENCH_TOKEN"
     help=f"Serve Streamable HTTP on loopback, with the bearer token in {_TOKEN} or a new one.",
 )
 @click.option("--token-ttl", type=float, metavar="SECONDS", help="Let the token expire.")
-@click.option("--privacy", type=click.Choice([it.value for it in PrivacyMode], False))
+@click.option(
+    "--privacy",
+    type=click.Choice([it.value for it in PrivacyMode], False),
+    help="Where personal data is masked.",
+)
 @click.option("--dry-run", is_flag=True, help="Make only the calls marked read-only.")
 @common_options
 def command(

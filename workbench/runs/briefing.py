@@ -67,7 +67,7 @@ TOOLS = (
     _tool(
         "save_skill",
         "Save a successful run as a skill (name like-this) for the user to approve. "
-        "Top-level CONSTANTS become parameters.",
+        "Its args become the parameters.",
         {"destructiveHint": False},
         ["run_id", "name", "description"],
         run_id=_TEXT,
