@@ -144,7 +144,7 @@ def _reimported(skill: Skill, old: str, new: str, *, tests_only: bool) -> dict[s
         aliased = re.sub(rf"(?<!as )\b{old}\b(?! +as\b)", f"{new} as {old}", found[2])
         return found[1] + re.sub(rf"(?<!as )\b{old}(?= +as\b)", new, aliased)
 
-    changed = {}
+    changed: dict[str, bytes] = {}
     names = [case_file(it) for it in skill.cases]
     names += [] if tests_only or skill.source is None else [skill.script]
     for name in names:

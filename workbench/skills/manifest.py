@@ -88,7 +88,7 @@ def parse(text: str) -> Manifest:
     if not (isinstance(description, str) and description.strip()):
         raise WorkbenchError("SKILL.md has no description. Add one: agents find skills by it.")
     nested = fields.pop("metadata") if isinstance(fields.get("metadata"), dict) else {}
-    rest = {key: text for key, it in fields.items() if (text := _text(it))}
+    rest = {key: _text(it) for key, it in fields.items() if _text(it)}
     return Manifest(
         name,
         description.strip(),

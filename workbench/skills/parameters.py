@@ -66,6 +66,8 @@ async def survey(rig: Rig, code: str, args: Json, scrubber: Scrubber) -> Survey:
     offers = []
     for key in {**found["keys"], **(args if found["open_ended"] else {})}:
         offer = _from_key(key, found["keys"].get(key), args, scrubber)
+        if found["open_ended"]:  # It could tell a key that has its default from an absent one.
+            offer = replace(offer, omitted=offer.omitted or found["keys"][key]["optional"])
         offers.append(replace(offer, name=unused(python_name(key), taken)))
     taken.add("args")
     for it in found["constants"]:
@@ -87,7 +89,7 @@ def _from_key(key: str, read: Json | None, args: Json, scrubber: Scrubber) -> Of
         if _is_plain(key, default["type"], default["source"], scrubber):
             return Offer(key, key, kind, default["source"])
     if read is None or read["optional"] or key not in args:
-        return Offer(key, key, kind, default and default["source"], omitted=True)
+        return Offer(key, key, kind, default["source"] if default else None, omitted=True)
     given = {key: args[key]}
     plain = _is_plain(key, kind, literal(args[key]), scrubber) and scrubber.scrub(given) == given
     return Offer(key, key, kind, literal(args[key]) if plain else None)

@@ -143,6 +143,8 @@ class Promotion:
     async def _inherited(self, old: Skill, new: Skill, notes: list[str]) -> dict[str, bytes]:
         """The former version's other files, without the tests that the new one fails."""
         files = {k: v for k, v in old.files.items() if k.lower() != MANIFEST.lower()}
+        if not old.approved:  # Nobody has read them, and the new version will be approved.
+            files = {k: v for k, v in files.items() if k.startswith("tests/")}
         trial = Skill.of(new.path, {**files, **new.files})
         for case in trial.cases:
             if not (await run_case(self._rig, trial, case)).passed:

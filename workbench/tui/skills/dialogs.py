@@ -79,10 +79,10 @@ class EditFile(Dialog[Done]):
 
     def action_cancel(self) -> None:
         async def leave() -> None:
-            unchanged = self._area.code == self._original
-            if unchanged or await self.app.push_screen_wait(
-                Confirm("Drop your edits?", yes="Drop")
-            ):
-                self.dismiss(None)
+            if self._area.code != self._original:
+                agreed = await self.app.push_screen_wait(Confirm("Drop your edits?", yes="Drop"))
+                if not agreed:
+                    return
+            self.dismiss(None)
 
         self.attempt(leave)

@@ -1,0 +1,129 @@
+import pytest
+
+from tests.skills.samples import DOUBLE, write_skill
+from tests.support.bench import mock_options
+from tests.tui.support import SIZES, assert_snapshot, running
+from workbench.skills import library as library_module
+from workbench.skills.library import Library
+
+SCRIPT = """# Count the orders
+from servers import mock
+
+LIMIT = 3
+len(await mock.orders(count=LIMIT))
+"""
+
+
+@pytest.fixture
+def options(project, monkeypatch, tmp_path):
+    """With one bundled skill of its own, so that the screens do not follow the library."""
+    shipped = type(project)(tmp_path / "shipped")
+    write_skill(shipped, "shipped", four={"value": 4})
+    monkeypatch.setattr(library_module, "bundled", lambda _: shipped.skills)
+    return mock_options(project)
+
+
+async def promoting(app):
+    await app.press("ctrl+r")
+    await app.sees("ok, ")
+    await app.press("ctrl+g")
+    await app.sees("Its test passes.", "count-orders")
+    return app.bridge.bench.journal.runs()[0].id
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_run_is_promoted_with_a_preview_and_lands_on_the_desk(
+    options, project, snapshot, size
+):
+    (file := project.root / "count.py").write_text(SCRIPT)
+    async with running(options, file, size) as app:
+        run_id = await promoting(app)
+        await app.press("tab", "tab", "space")
+        await app.sees("limit: int = 3", "Its test passes.")
+        assert not project.skills.exists()
+        assert_snapshot(snapshot, app, run_id)
+        await app.press("ctrl+s")
+        await app.sees("active · version 1.0.0", "1 of 1 pass", "When to use it")
+        await app.press("f3", "ctrl+g")
+        await app.sees("It replaces count-orders 1.0.0")
+        await app.press("ctrl+s")
+        await app.sees('The parameter "limit" is gone.', "Replace count-orders 1.0.0")
+        await app.press("n")
+        await app.loses("Replace count-orders 1.0.0")
+    assert Library(project).get("count-orders").version == "1.0.0"
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_draft_is_reviewed_and_an_outside_edit_shows_at_once(
+    options, project, snapshot, size
+):
+    folder = write_skill(project, "double", description='"[/x] \\e[31m"', four={"value": 4})
+    async with running(options, size=size) as app:
+        await app.press("f6")
+        await app.sees("1 draft to review", "1 of 1 pass", "[/x] \\x1b[31m")
+        assert_snapshot(snapshot, app)
+        await app.press("a")
+        await app.sees("Let agents find", "number * 2")
+        await app.press("a")
+        await app.loses("draft to review")
+        assert Library(project).get("double").approved
+        (folder / "scripts/double.py").write_text(DOUBLE.replace("* 2", "* 3"))
+        await app.sees("1 draft to review", "0 of 1 pass")
+        await app.press("5")
+        await app.sees("+    return number * 3")
+        await app.press("t")
+        await app.sees("✗ four", "+6")
+
+
+async def test_a_skill_is_run_kept_as_a_test_edited_renamed_deprecated_and_deleted(
+    options, project
+):
+    write_skill(project, "double")
+    library = Library(project)
+    async with running(options) as app:
+        await app.press("f6")
+        await app.sees("never run")
+        await app.press("r")
+        await app.sees('"number": 2')
+        await app.press("ctrl+s")
+        await app.sees("ok, ")
+        await app.press("f6")
+        await app.sees("1 run, 0 failed, last just now")
+        await app.press("k")
+        await app.sees("Which run?", " ok")
+        await app.press("enter")
+        await app.sees("Name the test")
+        await app.press("enter")
+        await app.sees("1 of 1 pass")
+        await app.press("e")
+        await app.sees("double/scripts/double.py")
+        await app.press("(", "ctrl+s")
+        await app.sees("SyntaxError")
+        app.app.screen.query_one("CodeArea").load_text("async def run(other): ...\n")
+        await app.press("ctrl+s")
+        await app.sees('The parameter "number" is gone.', "0 of 1 pass")
+        await app.press("n")
+        await app.sees("Rename double")
+        await app.type("twice\n")
+        await app.sees("─ twice ─")
+        await app.press("d")
+        await app.sees("what replaces it?", "No replacement")
+        await app.press("down", "enter")
+        await app.sees("replaced by shipped")
+        assert library.get("twice").status == "deprecated"
+        await app.press("D")
+        await app.sees("Delete twice?")
+        await app.press("y")
+        await app.sees("─ 1 skill ─")
+    assert library.own() == []
+
+
+async def test_a_broken_skill_says_why_and_a_bundled_one_cannot_be_deleted(options, project):
+    (write_skill(project, "broken") / "SKILL.md").write_text("no front matter")
+    async with running(options) as app:
+        await app.press("f6")
+        await app.sees("invalid", "must start with")
+        await app.press("slash", *"ship", "enter")
+        await app.sees("active · bundled")
+        await app.press("D")
+        await app.sees("is bundled with mcp-workbench")

@@ -1,0 +1,40 @@
+"""The project's skill tests, for pytest: `from workbench.pytest_skills import test_skill`."""
+
+import asyncio
+import functools
+
+import pytest
+
+from workbench.core import Workbench
+from workbench.project.folders import Project
+from workbench.project.options import Options
+from workbench.skills.library import Library
+from workbench.skills.rig import Rig
+from workbench.skills.testing import run_cases
+
+__all__ = ["test_skill"]
+
+_PROJECT = Project.find()
+_CASES = [
+    (skill.name, case)
+    for skill in Library(_PROJECT).own()
+    for case in (["SKILL.md"] if skill.problem else skill.cases)
+]
+
+
+@functools.cache
+def _diffs(name: str) -> dict[str, str]:
+    async def run() -> dict[str, str]:
+        async with Workbench(Options(project=_PROJECT.root)) as bench:
+            verdicts = await run_cases(Rig(bench.parts, bench.runner), bench.skills.get(name))
+        return {it.case: it.diff for it in verdicts}
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize(("skill", "case"), _CASES or [("", "")])
+def test_skill(skill: str, case: str) -> None:
+    if not skill:  # A CI job in the wrong folder must not pass.
+        pytest.fail(f"{_PROJECT.skills} holds no skill with a test.", pytrace=False)
+    if diff := _diffs(skill)[case]:
+        pytest.fail(diff, pytrace=False)
