@@ -29,8 +29,8 @@ def read_trap(values: Mapping[str, str]) -> Trap:
         raise WorkbenchError('Write "yes" to stop on an uncaught exception, or else "no".')
     condition = values["condition"]
     check_condition(condition)
-    numbers = [int(it) for it in lines] or ([0] if condition else [])
-    points = tuple(Breakpoint(it, condition) for it in numbers)
+    anywhere = (Breakpoint(0, condition, file=""),) if condition else ()
+    points = tuple(Breakpoint(int(it), condition) for it in lines) or anywhere
     return Trap(not (points or tools or exceptions), points, tuple(tools), exceptions)
 
 

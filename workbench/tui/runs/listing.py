@@ -192,7 +192,7 @@ def _columns(cells: list[Text], width: int) -> Text:
         ]
     )
     right = Text()
-    for figure, size in zip(figures, (6 * wide, 8, 8 * wide, 7, 7), strict=True):
+    for figure, size in zip(figures, (6 * wide, 8, 8 * wide, 8, 8), strict=True):
         if size:
-            right += Text(" " * (size - figure.cell_len)) + figure
+            right += Text(" " * max(size - figure.cell_len, 1)) + figure
     return spread(left, right, width)

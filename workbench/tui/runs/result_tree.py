@@ -148,7 +148,7 @@ class ResultDialog(Dialog[None]):
         async def work() -> None:
             async with self._turn:
                 self._at = (self._at + by) % max(len(self._found), 1)
-                self._draw(await _reach(*self._found[self._at]) if self._found else None)
+                self._draw(await reach(*self._found[self._at]) if self._found else None)
 
         self.attempt(work)
 
@@ -238,7 +238,7 @@ class ResultDialog(Dialog[None]):
         )
 
 
-async def _reach(node: Node, route: Route) -> Node:
+async def reach(node: Node, route: Route) -> Node:
     for key in route:
         children = await node.unfold()
         while within := next((it for it in children if it.branch.holds(key)), None):

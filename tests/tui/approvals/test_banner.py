@@ -1,0 +1,122 @@
+import pytest
+
+from tests.support.bench import received
+from tests.tui.runs.watching import ending, start, watching
+from tests.tui.support import SIZES, assert_snapshot
+from workbench.runs.record import CallStatus
+from workbench.tui.approvals import banner
+
+ASK = '[policy]\nask = ["mock__append"]\nask_seconds = 90'
+READY = "a Allow once"
+
+
+def appending(*items):
+    return f"from servers import mock\nfor it in {list(items)}: await mock.append(item=it)"
+
+
+def sent(project):
+    return [arguments["item"] for _, arguments in received(project)]
+
+
+async def review(app):
+    await app.sees(READY)
+    await app.press("A")
+    await app.sees("For this run")
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+async def test_a_waiting_call_looks_as_stored(project, snapshot, size):
+    async with watching(project, ASK, size) as (app, agent):
+        run = await start(agent, appending("[/x]"))
+        await app.sees(READY, "· waiting", "waiting  ")
+        assert_snapshot(snapshot, app, run.id)
+
+
+async def test_the_banner_takes_no_key_from_the_editor(project):
+    async with watching(project, ASK) as (app, agent):
+        await app.press("f3")
+        run = await start(agent, appending("one"))
+        await app.sees(
+            "robot asks to call mock__append", '{"item":"one"}', "s left", "F4 to answer"
+        )
+        await app.type("axAa")
+        await app.sees("axAa")
+        assert run.approvals.waiting and sent(project) == []
+        await app.press("f4")
+        await app.sees(READY)
+        await app.press("a")
+        await ending(run)
+        await app.loses("asks to call")
+        assert sent(project) == ["one"]
+
+
+async def test_a_key_meant_for_one_call_does_not_answer_the_next(project, monkeypatch):
+    async with watching(project, ASK) as (app, agent):
+        first = await start(agent, appending("one"))
+        await app.sees('{"item":"one"}')
+        second = await start(agent, appending("two"))
+        await app.sees(READY, "1 more waiting")
+        monkeypatch.setattr(banner, "SETTLING", 600)  # However slow the machine is.
+        await app.press("a", "a")
+        await ending(first)
+        await app.sees('{"item":"two"}')
+        await app.press("a")
+        await app.bridge.call(app.bridge.watcher.arm(None))  # Any answer has arrived by now.
+        assert second.approvals.waiting and sent(project) == ["one"]
+
+
+async def test_an_open_review_cannot_answer_a_later_call(project):
+    async with watching(project, ASK) as (app, agent):
+        first = await start(agent, appending("one"))
+        await review(app)
+        first.cancel()
+        second = await start(agent, appending("two"))
+        await app.sees("It waits no longer", '{"item":"two"}')
+        await app.press("a")
+        await app.sees("is under way")
+        assert second.approvals.waiting and sent(project) == []
+
+
+async def test_a_tool_is_allowed_for_a_run_and_then_always(project):
+    async with watching(project, ASK) as (app, agent):
+        for key in "r!":
+            run = await start(agent, appending("one", "two"))
+            await review(app)
+            await app.press("enter", key)
+            assert [it.status for it in (await ending(run)).calls] == [CallStatus.OK] * 2
+            await app.loses("asks to call")
+        await ending(await start(agent, appending("three")))
+        assert sent(project) == ["one", "two", "one", "two", "three"]
+
+
+async def test_edited_arguments_are_checked_and_sent(project):
+    async with watching(project, ASK) as (app, agent):
+        run = await start(agent, appending("one"))
+        await review(app)
+        await app.press("e")
+        await app.sees("Arguments of mock__append")
+        area = app.app.screen.query_one("TextArea")
+        area.text = '{"item": "[secret]"}'
+        await app.press("ctrl+s")
+        await app.sees("hides a credential")
+        area.text = "{}"
+        await app.press("ctrl+s")
+        await app.loses("hides a credential")
+        assert run.approvals.waiting
+        area.text = '{"item": "mine"}'
+        await app.press("ctrl+s")
+        await ending(run)
+        assert sent(project) == ["mine"]
+
+
+async def test_the_palette_reaches_a_waiting_call_from_any_view(project):
+    async with watching(project, ASK) as (app, agent):
+        await app.press("f3")
+        run = await start(agent, appending("one"))
+        await app.sees("asks to call")
+        await app.command("Review the waiting call")
+        await app.sees("For this run")
+        await app.press("x")
+        await app.sees("The agent reads this")
+        await app.type("no\n")
+        assert (await ending(run)).calls[0].error == "The user denied mock__append: no"
