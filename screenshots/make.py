@@ -17,7 +17,7 @@ from workbench.project.options import Options
 from workbench.runs.request import RunRequest
 
 HERE = Path(__file__).resolve().parent
-SIZE = (120, 36)
+SIZE = (120, 37)
 _FONT_FACE = re.compile(r"@font-face \{.*?\}\s*", re.DOTALL)  # It would be fetched from the web.
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
@@ -30,6 +30,8 @@ async def save(app: Driver, name: str) -> None:
             raise SystemExit(f"{name} would show {private}:\n{app.screen}")
     svg = _COMMENT.sub("", _FONT_FACE.sub("", app.app.export_screenshot(simplify=True)))
     svg = svg.replace("Fira Code, monospace", "Fira Code, Menlo, DejaVu Sans Mono, monospace")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    svg = svg.replace("font-variant-east-asian: full-width", "font-variant-ligatures: none")
     (HERE / f"{name}.svg").write_text(svg, encoding="utf-8")
     print(f"screenshots/{name}.svg")
 
@@ -37,11 +39,10 @@ async def save(app: Driver, name: str) -> None:
 async def make_history(agent: Workbench) -> None:
     """What an agent might have done: some direct calls, and some scripts."""
     for _ in range(3):
-        await agent.call("drive__list_files", {})
         await agent.call("drive__get_sheet", {"sheet_id": "contacts"})
-    for example in examples():
-        if example.name in ("copy_transcript", "orders_by_month", "upsert_lead"):
-            await agent.run(example.code)
+    code = {it.name: it.code for it in examples()}
+    for name in ("upsert_lead", "copy_transcript", "pending_orders", "orders_by_month"):
+        await agent.run(code[name])
 
 
 async def make(root: Path) -> None:

@@ -105,6 +105,10 @@ def steady(screen, *ids):
     return re.sub(r"[ ─]*([a-z]+,)? *\b\d+(\.\d)? m?s\b[ ─]*", r" \1 TIME ", screen)
 
 
-def assert_snapshot(snapshot, driver, *ids):
-    """Compare the screen with the stored one. `pytest --snapshot-update` stores it."""
-    assert steady(driver.screen, *ids) + "\n" == snapshot(extension_class=TextSnapshot)
+def assert_snapshot(snapshot, driver, *ids, hide=None):
+    """Compare the screen with the stored one. `pytest --snapshot-update` stores it.
+
+    `hide` is a pattern for whatever else varies.
+    """
+    screen = re.sub(hide, "…", driver.screen) if hide else driver.screen
+    assert steady(screen, *ids) + "\n" == snapshot(extension_class=TextSnapshot)

@@ -1,9 +1,7 @@
 """The app: shows one view at a time between the bars, and routes what the views ask for."""
 
 import asyncio
-import contextlib
 import gc
-import importlib
 import signal
 import threading
 from pathlib import Path
@@ -110,18 +108,19 @@ class WorkbenchApp(App[None], inherit_bindings=False):
             self.failure = error
             self.exit()
             return
+        from workbench.tui.approvals.banner import ApprovalBanner
         from workbench.tui.shell.concierge import Concierge
 
         self._top.connect()
         self._concierge = Concierge(self._complaints)
         await self.screen_stack[0].mount(self._concierge, after=self._top)
-        with contextlib.suppress(ModuleNotFoundError):
-            banner = importlib.import_module("workbench.tui.approvals.banner").ApprovalBanner()
-            await self.screen_stack[0].mount(banner, after=self._top)
+        await self.screen_stack[0].mount(ApprovalBanner(), after=self._top)
+        if not self.is_headless:
+            gc.freeze()  # Or each full collection would hold a key up while it walks the modules.
         self.opened.set()
 
     def _core_notice(self, line: str) -> None:
-        self.post_message(messages.Notice(line))
+        self.post_message(messages.Notice(line, topic="core"))
 
     async def show_view(self, name: str) -> Any:
         """Gives the view."""
@@ -146,9 +145,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         await self.show_view(name)
 
     async def action_back(self) -> None:
-        if self._notices.text:
-            self._notices.say("")
-        elif not self.view.back():
+        if not (self._notices.dismiss() or self.view.back()):
             await self.show_view("script")
 
     async def action_script_tab(self, at: int) -> None:
@@ -169,7 +166,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         try:
             preferences.save_theme(self.theme)
         except WorkbenchError as error:
-            self._notices.say(str(error), error=True)
+            self._notices.say(messages.Notice(str(error), error=True))
 
     async def action_rebind(self) -> None:
         await self.opened.wait()
@@ -205,8 +202,9 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.script.insert_call(message.tool_id)
 
     def on_promote(self, message: messages.Promote) -> None:
-        dialogs = importlib.import_module("workbench.tui.skills.promote")
-        self.push_screen(dialogs.PromoteDialog(message.run_id))
+        from workbench.tui.skills.promote import PromoteDialog
+
+        self.push_screen(PromoteDialog(message.run_id))
 
     def on_confirmed(self, message: messages.Confirmed) -> None:
         self.clear_notifications()
@@ -216,7 +214,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         if self.screen.is_modal and message.error:  # The line is behind the dialog.
             self.notify(visible(message.text), markup=False, severity="error", timeout=10)
         else:
-            self._notices.say(message.text, error=message.error)
+            self._notices.say(message)
 
     def _handle_exception(self, error: Exception) -> None:
         from workbench.tui.shell import crashes

@@ -24,6 +24,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _BEAT = 0.1  # Seconds between two batches of events.
+_FLOOD_BEAT = 0.3  # While more comes than anyone could read.
 
 
 class Bridge:
@@ -36,6 +37,7 @@ class Bridge:
         self.options = options
         self._notice = notice
         self._opened: Future[None] = Future()
+        self._failure: Exception | None = None
         self._closing: Future[None] = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="core")
         self._subscribers: list[MessagePump] = []
@@ -43,15 +45,17 @@ class Bridge:
 
     @property
     def is_ready(self) -> bool:
-        return self._opened.done() and not self._opened.exception()
+        return self._opened.done() and self._failure is None
 
     def open(self) -> None:
         self._thread.start()
 
     async def ready(self) -> None:
         """Raises what opening the project raised."""
-        if not self.is_ready:
+        if not self._opened.done():
             await asyncio.shield(asyncio.wrap_future(self._opened))
+        if self._failure:
+            raise self._failure
 
     async def close(self) -> None:
         """Ends its runs and stops its servers."""
@@ -93,7 +97,8 @@ class Bridge:
                 self.watcher = await self.bench.watch()
                 stack.push_async_callback(self.watcher.close)
             except Exception as error:
-                self._opened.set_exception(error)
+                self._failure = error
+                self._opened.set_result(None)
                 return
             self.watcher.listeners.append(_Batcher(self._publish_events))
             self.bench.servers.subscribe(self._server_changed)
@@ -136,8 +141,10 @@ class _Batcher:
         held, self._held = self._held, []
         self._resting = bool(held)
         if held:
-            self._post(RunEvents(_joined(held)))
-            asyncio.get_running_loop().call_later(_BEAT, self._flush)
+            events = _joined(held)
+            self._post(RunEvents(events))
+            flood = len(held) > 200 or any(len(getattr(it, "text", "")) > 20_000 for it in events)
+            asyncio.get_running_loop().call_later(_FLOOD_BEAT if flood else _BEAT, self._flush)
 
 
 def _joined(events: "list[Event]") -> "list[Event]":

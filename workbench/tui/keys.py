@@ -11,6 +11,10 @@ _SPELLINGS = {
     "right_square_bracket": "]",
     "ctrl+underscore": "^/",
     "ctrl+@": "^Space",
+    "left": "←",
+    "right": "→",
+    "up": "↑",
+    "down": "↓",
     "pageup": "PgUp",
     "pagedown": "PgDn",
 }

@@ -64,10 +64,11 @@ class Confirmed(Message):
 
 @dataclass
 class Notice(Message):
-    """A line above the footer. An error stays until Esc or the next notice."""
+    """A line above the footer. It replaces the last one of its topic; an error stays until Esc."""
 
     text: str
     error: bool = False
+    topic: str = ""
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The user's theme and keys, in `app.toml` of their config folder."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +36,8 @@ def load() -> Preferences:
     path = preferences_file()
     if not path.exists():
         return Preferences()
+    import tomllib
+
     try:
         data = tomllib.loads(read_text(path, limit_mb=1))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -5,7 +5,6 @@ import pytest
 from tests.support.bench import mock_options, received
 from tests.tui.support import SIZES, assert_snapshot, editing, running, script
 from workbench.project.options import Options
-from workbench.tui.messages import Notice
 
 ORDERS = "from servers import mock\nrows = await mock.orders(count=400)\nprint(len(rows), 'rows')\n"
 
@@ -20,11 +19,12 @@ async def test_a_newcomer_runs_the_example_with_one_key(project, snapshot, size)
         await app.until(
             lambda: all(it.status == "ready" for it in app.bridge.bench.servers.states())
         )
-        app.app.post_message(Notice(""))
+        app.app.query_one("NoticeLine").dismiss()
         await app.loses("demo servers")
         await app.loses("live")
         await app.until(lambda: "○" not in app.screen and "starting" not in app.screen)
-        assert_snapshot(snapshot, app)
+        # The run's id is among the tokens, and a call's time is shown only where it fits.
+        assert_snapshot(snapshot, app, hide=r"(?<=code) +\d+| +405,869 tokens[^│]*")
 
 
 async def test_output_streams_and_the_run_can_be_stopped(project):
@@ -44,6 +44,8 @@ async def test_an_error_is_shown_and_marks_its_line(project):
         await app.press("ctrl+r")
         await app.sees("IndexError: list index out of range", "✗ 4", "1 call had been made")
         assert app.editor.cursor_location[0] == 3
+        await app.press("space")
+        await app.loses("✗")
 
 
 async def test_markup_and_escapes_in_output_stay_text(project):
@@ -154,6 +156,17 @@ async def test_a_result_is_copied_and_exported_but_never_over_a_file_unasked(pro
         await app.press("y")
         await app.sees("Wrote output.txt")
     assert (project.root / "output.txt").read_text() == "é\n[1, 2]\n"
+
+
+async def test_a_call_that_policy_asks_about_waits_for_the_banner(project):
+    code, settings = "await call_tool('mock__wipe')\n", '[policy]\nask = ["mock__wipe"]\n'
+    async with editing(project, code, settings) as app:
+        await app.press("ctrl+r")
+        await app.sees("waiting")
+        await app.until(lambda: app.app.query_one("ApprovalBanner").display)
+        await app.press("f8")
+        await app.sees("cancelled")
+    assert received(project) == []
 
 
 async def test_quitting_during_a_run_records_it(project, bench):

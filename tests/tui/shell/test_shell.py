@@ -26,6 +26,16 @@ async def test_every_view_keeps_the_way_out_in_80_columns(project):
         await app.sees("^r Run")
 
 
+async def test_any_size_of_terminal_is_survived(project):
+    async with editing(project, "print('漢字 ' * 99)\nawait call_tool('mock__echo')") as app:
+        await app.run()
+        for key in ("f2", "f3"):
+            await app.press(key)
+            for size in [(8, 3), (30, 10), (250, 60), (80, 24)]:
+                await app.pilot.resize_terminal(*size)
+        await app.sees("漢字", "saves", "^q Quit")
+
+
 async def test_help_and_the_palette_know_every_action(project):
     async with editing(project, "") as app:
         offered = {it.binding.id for it in commands(app.app)}

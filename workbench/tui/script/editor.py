@@ -66,7 +66,13 @@ class Editor(CodeArea):
             self.script.code = self.code
             self.script.breakpoints = edits.followed(self.script.breakpoints, old, self._lines)
             for layer, notes in self._notes.items():
-                self._notes[layer] = edits.followed(notes, old, self._lines)
+                # A note goes once its line is edited, since it may no longer be true.
+                about = {at: (it, old[at - 1 : at]) for at, it in notes.items()}
+                moved = edits.followed(about, old, self._lines).items()
+                self._notes[layer] = {
+                    at: it for at, (it, was) in moved if was == self._lines[at - 1 : at]
+                }
+            self.refresh()
 
     def on_text_area_changed(self) -> None:
         self.sync()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from textual.binding import Binding
 
 _SIDEBAR_FROM = 100
+_SIDE_BY_SIDE_FROM = 160  # Columns. With fewer, the editor would be too narrow.
 
 
 def _key(
@@ -91,6 +92,7 @@ class ScriptView(View):
         self.shelf.drafts.close()
 
     def on_resize(self) -> None:
+        self.set_class(self.size.width >= _SIDE_BY_SIDE_FROM, "side-by-side")
         self._retitle()
         if self.size.width >= _SIDEBAR_FROM and not self._sidebar.children:
             self.attempt(self._fill_sidebar, "sidebar")

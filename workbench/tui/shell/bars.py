@@ -4,10 +4,10 @@ import asyncio
 
 from rich.style import Style
 from rich.text import Text
-from textual.timer import Timer
 from textual.widget import Widget
 
 from workbench.tui.keys import ACTIONS, key_of, keys_of
+from workbench.tui.messages import Notice
 from workbench.tui.shell.views import VIEWS
 from workbench.tui.text import plain
 from workbench.tui.view import Connected
@@ -92,24 +92,38 @@ class NoticeLine(Widget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.text = ""
-        self._expiry: Timer | None = None
+        self._notices: dict[str, Notice] = {}
 
-    def say(self, text: str, *, error: bool = False) -> None:
-        self.text = text
-        self.display = bool(text)
-        if self._expiry:
-            self._expiry.stop()
-        if text and not error:
-            self._expiry = self.set_timer(12 + len(text) / 15, lambda: self.say(""))
-        self.set_class(error, "error")
-        self.refresh(layout=True)
+    def say(self, notice: Notice) -> None:
+        def expire() -> None:
+            if self._notices.get(notice.topic) is notice:
+                self.say(Notice("", topic=notice.topic))
+
+        self._notices.pop(notice.topic, None)
+        if notice.text:
+            self._notices[notice.topic] = notice
+            if not notice.error:
+                self.set_timer(12 + len(notice.text) / 15, expire)
+        self._redraw()
+
+    def dismiss(self) -> bool:
+        """Gives whether there was anything to dismiss."""
+        shown, self._notices = self._notices, {}
+        self._redraw()
+        return bool(shown)
 
     def on_click(self) -> None:
-        self.say("")
+        self.dismiss()
 
     def render(self) -> Text:
-        return Text.assemble(plain(self.text[:2000]), ("  Esc" * self.has_class("error"), "dim"))
+        latest_first = reversed(self._notices.values())
+        lines = Text("\n").join(plain(it.text[:2000]) for it in latest_first)
+        return Text.assemble(lines, ("  Esc" * self.has_class("error"), "dim"))
+
+    def _redraw(self) -> None:
+        self.display = bool(self._notices)
+        self.set_class(any(it.error for it in self._notices.values()), "error")
+        self.refresh(layout=True)
 
 
 class KeyBar(Widget):

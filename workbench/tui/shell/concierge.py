@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 from textual.widget import Widget
 
+from workbench.errors import WorkbenchError
 from workbench.servers.questions import Question
 from workbench.servers.setup import PendingTrust
 from workbench.text import Json, did_you_mean, plural
@@ -80,14 +81,19 @@ class Concierge(Widget, Connected):
         """Take up the project's files as they are now, and tell what is new."""
 
         def look() -> tuple[list[str], list[str]]:
-            self.bench.reload()
+            try:
+                self.bench.reload()
+                notices = self.bench.notices()
+            except WorkbenchError as error:
+                notices = [str(error)]
             states = self.bench.servers.states()
-            return self.bench.notices(), [it.name for it in states if it.status != "untrusted"]
+            return notices, [it.name for it in states if it.status != "untrusted"]
 
         notices, servers = await self.bridge.ask(look)
         if fresh := [it for it in notices if it not in self._told]:
             here = f"Review it with {keys.key_of('app.trust')}"
-            self.post_message(Notice("\n".join(fresh).replace("Run `mcp-workbench trust`", here)))
+            said = "\n".join(fresh).replace("Run `mcp-workbench trust`", here)
+            self.post_message(Notice(said, topic="project"))
         if added := [it for it in servers if it not in self._servers]:
             self.attempt(lambda: self.bridge.call(self.bench.directory.complete(added)))
         self._told, self._servers = notices, servers
@@ -101,7 +107,7 @@ class Concierge(Widget, Connected):
         title = f"Trust {plural(len(pending), 'file')} of this project?"
         if await self.app.push_screen_wait(Confirm(title, detail, "Trust", "Not now")):
             await self.bridge.ask(self.bench.setup.trust_pending, pending)
-            self.post_message(Notice(""))
+            self.post_message(Notice("", topic="project"))
 
     async def _relay(self, question: Question) -> Json | None:
         """Called on the core's loop. If the call is cancelled, the form goes too."""

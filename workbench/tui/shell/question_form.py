@@ -26,7 +26,7 @@ class QuestionForm(Dialog[Json]):
     QuestionForm #box {
         #fields { height: auto; max-height: 17; }
         #fields > Static { margin-top: 1; }
-        #fields > Input { margin: 0; }
+        #fields > Input, #fields > Checkbox { margin: 0; }
         SelectionList { max-height: 6; }
     }
     """
