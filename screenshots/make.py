@@ -9,12 +9,12 @@ import re
 import tempfile
 from pathlib import Path
 
+from screenshots import debugging
 from tests.support.paths import CACHE
 from tests.tui.support import Driver, running
 from workbench.core import Workbench
 from workbench.demo.examples import examples
 from workbench.project.options import Options
-from workbench.runs.request import RunRequest
 
 HERE = Path(__file__).resolve().parent
 SIZE = (120, 37)
@@ -61,10 +61,6 @@ async def make(root: Path) -> None:
         await save(app, "tools")
 
         await make_history(agent)
-        await app.press("f4")
-        await app.sees("claude-code")
-        await save(app, "runs")
-
         await app.press("f7")
         await app.sees("drive__get_sheet")
         await save(app, "audit")
@@ -73,15 +69,7 @@ async def make(root: Path) -> None:
         await app.sees("paginate")
         await save(app, "skills")
 
-        await app.press("f4", "b")
-        await app.until(lambda: app.bridge.watcher.armed)
-        run = await agent.start(RunRequest(examples()[0].code))
-        for line in (2, 4, 5, 7, 8):
-            await app.sees(f"at line {line}")
-            await app.press("n")
-        await app.sees("at line 9")
-        await save(app, "debugger")
-        run.cancel()
+        await debugging.stage(app, agent, save)
 
 
 def main() -> None:

@@ -63,8 +63,9 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        self.theme = "dark"
         self._complaints = self.load_preferences()
+        self._styled_for = self.theme
+        self.stylesheet.set_variables(self.get_css_variables())
 
     @property
     def view(self) -> View:
@@ -86,6 +87,12 @@ class WorkbenchApp(App[None], inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         await self.bridge.close()
+
+    def refresh_css(self, animate: bool = True) -> None:
+        # Textual would parse every style again for the theme that the app starts with.
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
 
     def load_preferences(self) -> list[str]:
         """Gives what is wrong with them."""

@@ -42,7 +42,7 @@ def load() -> Preferences:
         data = tomllib.loads(read_text(path, limit_mb=1))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path}: {error}. Mend or delete it.") from None
-    if data.get("version", VERSION) != VERSION:
+    if str(data.get("version", VERSION)) != str(VERSION):
         raise ConfigError(f"{path} is for another version of mcp-workbench. Upgrade, or delete it.")
     known = ("version", "theme", "keys")
     for name in data:

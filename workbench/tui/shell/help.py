@@ -23,7 +23,7 @@ def _parts(view: str) -> Iterator[str | Part]:
     declare_all()
     yield "A script calls tools in a sandbox, and only its output reaches a model.\n\n"
     yield Part(_SAMPLE, language="python")
-    yield f"\n^ is Ctrl. Esc, then Tab, moves between panes. {key_of('app.palette')} finds any action.\n"
+    yield f"\n^ is Ctrl. Esc and Tab change panes. {key_of('app.palette')} finds any action.\n"
     groups = dict.fromkeys([view, "app", *VIEWS, *(it.partition(".")[0] for it in ACTIONS)])
     for group in groups:
         yield Part(f"\n{'Anywhere' if group == 'app' else group.capitalize()}\n", "bold")

@@ -51,7 +51,6 @@ class CodeArea(TextArea):
     ) -> None:
         super().__init__(
             _hidden(text),
-            language=language,
             soft_wrap=False,
             read_only=read_only,
             show_line_numbers=language != "json",
@@ -65,6 +64,7 @@ class CodeArea(TextArea):
         self.register_theme(TextAreaTheme("workbench", syntax_styles=styles))
         self.theme = "workbench"
         self.cursor_blink = False
+        self.language = language  # Given above, its query would be compiled twice.
 
     @property
     def code(self) -> str:
