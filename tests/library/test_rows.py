@@ -18,6 +18,8 @@ TABLE = 'id,name\r\n1,"Zoë, ""Z""\nline"\r\n'
         TABLE.encode("utf-8-sig"),
         TABLE.encode("utf-16"),
         TABLE.encode("cp1252"),
+        TABLE.replace("\r\n", ",\r\n").encode(),
+        ("sep=|\r\n" + TABLE.replace("id,", "id|").replace("1,", "1 |")).encode(),
         TABLE.replace("id,name", "\r\nid ; name").replace("1,", "1; ").encode() + b";\r\n\r\n",
         TABLE.replace("id,", "id\t").replace("1,", "1\t").encode(),
     ],
@@ -26,6 +28,12 @@ async def test_a_csv_file_reads_alike_however_it_was_saved(use, bench, project, 
     write(project.workspace, {"People.CSV": content})
     rows = await use(bench, "load-rows", source={"file": "People.CSV"})
     assert rows == [{"id": "1", "name": 'Zoë, "Z"\nline'}]
+
+
+@pytest.mark.parametrize("title", ["Stock", "Stock;;"])
+async def test_a_title_is_not_taken_for_the_header(use, bench, project, title):
+    write(project.workspace, {"a.csv": f"{title}\nid;name;count\n1;a;2\n"})
+    await use(bench, "load-rows", source={"file": "a.csv"}, fails="no title above it")
 
 
 async def test_rows_are_found_but_never_guessed(use, bench):

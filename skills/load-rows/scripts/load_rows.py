@@ -5,6 +5,8 @@ import csv
 import io
 import json
 import os
+import re
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -147,15 +149,30 @@ def _read(file: Path) -> Any:
 
 
 def _table(text: str) -> list[Row]:
-    text = text.lstrip("\r\n")
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    declared = re.match(r"sep=(.)\r?\n", text)  # Excel's way to name the delimiter.
+    first = re.search(r"(?m)^.*[,;\t].*", text[:10_000])
+    delimiter = declared[1] if declared else max(",;\t", key=(first[0] if first else "").count)
     csv.field_size_limit(2**31 - 1)
-    lines = io.StringIO(text, newline="")
-    reader = csv.DictReader(lines, delimiter=delimiter, restkey="_extra", skipinitialspace=True)
-    header = reader.fieldnames = [name.strip() for name in reader.fieldnames or ()]
+    lines = io.StringIO(text[declared.end() :] if declared else text, newline="")
+    stripped = (
+        [cell.strip() for cell in line]
+        for line in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    )
+    header, *body = [line for line in stripped if any(line)] or [[]]
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise ValueError(f'The column "{twice[0]}" is there twice. Rename one.')
-    return [row for row in reader if any(row.values())]
+    if header and not header[0]:
+        header[0] = "index"  # As pandas and R leave it unnamed.
+    rows = []
+    for number, line in enumerate(body, 1):
+        cells = list(zip_longest(header, line))
+        if any(value and not name for name, value in cells):
+            raise ValueError(
+                f"Row {number} has a value under no heading. The first line must name every "
+                f"column, with no title above it. It is: {_some(header):.200}"
+            )
+        rows.append({name: value for name, value in cells if name})
+    return rows
 
 
 def _some(names: Any) -> str:
