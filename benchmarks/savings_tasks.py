@@ -19,13 +19,14 @@ from tests.support.paths import ROOT
 from workbench.text import Json
 
 Call = tuple[str, Json]
+Searches = dict[str, tuple[str, ...]]  # Each query, and the tools that it has to lead to.
 Turn = Callable[..., Awaitable[list[Any]]]  # One model round trip: makes the calls given.
 
 
 @dataclass(frozen=True)
 class Task:
     title: str
-    searches: dict[str, tuple[str, ...]]  # Each query, and the tools that it has to lead to.
+    searches: Searches
     script: str
     direct: Callable[[Turn], Awaitable[Any]]
     data_heavy: bool = False
@@ -132,8 +133,8 @@ def _example(name: str) -> str:
     return (ROOT / "workspace" / f"{name}.py").read_text()
 
 
-_SHEET = {"read the rows of a sheet": ("drive__get_sheet",)}
-_UPSERT = {
+_SHEET: Searches = {"read the rows of a sheet": ("drive__get_sheet",)}
+_UPSERT: Searches = {
     "find, create or update a sales lead": (
         "crm__query_leads",
         "crm__create_lead",
