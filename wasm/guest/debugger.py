@@ -67,7 +67,8 @@ class Debugger:
         if tool != "":
             self._checkpoints += 1
             self._lines = 0
-        self._obey()
+        if channel.controls:  # Every turn of the event loop passes here, so a call is worth saving.
+            self._obey()
         if self._trap is None:
             return
         if self._until:
