@@ -34,7 +34,7 @@ def _theme(name: str, colours: str) -> tuple[Theme, TerminalTheme]:
             "block-cursor-text-style": "bold",
             "block-cursor-blurred-background": panel,
             "input-selection-background": f"{blue} 35%",
-            "scrollbar": panel,
+            "scrollbar": f"{faint} 45%",
             "scrollbar-background": background,
             "scrollbar-corner-color": background,
         },

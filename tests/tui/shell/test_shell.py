@@ -100,6 +100,17 @@ async def test_a_found_config_starts_nothing_until_it_is_trusted(project):
         await app.press("y")
         await app.sees("servers 1/1 ok")
         await app.listed()
+        await app.run()
+        assert "mock.orders(" in app.desk.record.stdout  # The first script needs no demo.
+
+
+async def test_all_of_a_long_config_can_be_read_before_it_is_trusted(project):
+    servers = {f"s{n}": {"command": "program", "args": [f"{n}:" + "x" * 40]} for n in range(90)}
+    (project.root / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    async with running(Options(project=project.root)) as app:
+        await app.sees("read on", " 0:xx")
+        await app.press(*["pagedown"] * 8)
+        await app.sees("89:xx")
 
 
 async def test_a_server_s_question_is_a_form(project):

@@ -23,8 +23,10 @@ async def pick_script(node: Connected, root: Path, opened: Sequence[Script]) -> 
     paths = {it.path for it in opened}
     files = [it for it in await asyncio.to_thread(list, _scripts(root)) if it not in paths]
     choices: list[Choice[Script | Path]] = [Choice(it, it.title, key="open") for it in opened]
+    demo = any(it.source == "demo" for it in await node.bridge.ask(node.bench.servers.states))
+    kind = "example" if demo else "example for --demo"
     for it in examples():
-        choices.append(Choice(Script(it.name, it.code, it.code), it.name, it.title, "example"))
+        choices.append(Choice(Script(it.name, it.code, it.code), it.name, it.title, kind))
     choices += [Choice(it, str(it.relative_to(root))) for it in files]
 
     def find(query: str) -> list[Choice[Script | Path]]:

@@ -10,6 +10,13 @@ from workbench.project.folders import Project
 from workbench.tui.script.document import Script
 from workbench.tui.script.drafts import Drafts
 
+STARTER = """\
+# Each tool of your servers is an async function: from servers import NAME.
+# This prints the first few. The Tools view has them all.
+for tool in await search_tools(limit=10):
+    print(tool["text"])
+"""
+
 
 class Shelf:
     def __init__(self, project: Project, file: Path | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.binding import BindingType
 from textual.containers import Container
@@ -11,63 +11,24 @@ from textual.widget import Widget
 from workbench.errors import WorkbenchError
 from workbench.project.folders import Project
 from workbench.text import Json, compact
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import key_of
 from workbench.tui.messages import Confirmed, Notice, Promote
 from workbench.tui.script.desk import Desk, How
 from workbench.tui.script.document import Script
-from workbench.tui.script.shelf import Shelf
+from workbench.tui.script.keymap import KEYS
+from workbench.tui.script.shelf import STARTER, Shelf
 from workbench.tui.text import one_line
 from workbench.tui.view import View, styles
 from workbench.tui.widgets.tab_strip import tab_strip
-
-if TYPE_CHECKING:
-    from textual.binding import Binding
 
 _SIDEBAR_FROM = 100
 _SIDE_BY_SIDE_FROM = 160  # Columns. With fewer, the editor would be too narrow.
 
 
-def _key(
-    name: str, keys: str, label: str, help: str = "", *, show: bool = False, does: str = ""
-) -> "Binding":
-    # With priority, since the editor would take many of these keys for itself.
-    return action(f"script.{name}", keys, label, help, show=show, priority=True, does=does)
-
-
 class ScriptView(View):
     DEFAULT_CSS = styles(__file__)
     SCOPED_CSS = False
-    BINDINGS: ClassVar[list[BindingType]] = [
-        _key("run", "ctrl+r,f5", "Run", "Run the script", show=True),
-        _key("stop", "f8", "Stop", "Stop the run", show=True),
-        _key("save", "ctrl+s", "Save", "Save the script", show=True),
-        _key("open", "ctrl+o", "Open", "Open a script or an example", show=True),
-        _key("tool", "ctrl+t", "Tool", "Insert a call to a tool", show=True),
-        _key("promote", "ctrl+g", "Promote", "Promote the script to a skill", show=True),
-        _key("new", "ctrl+n", "New", "New script", show=True),
-        _key("breakpoint", "f9", "Break", "Breakpoint on or off", show=True),
-        _key("condition", "shift+f9", "Condition", "Breakpoint with a condition"),
-        _key("debug", "shift+f5", "Debug", "Debug from the first line", does="run('debug')"),
-        _key("args", "", "Args", "Run with arguments"),
-        _key("dry_run", "", "Dry run", "Dry run: only read-only calls", does="run('dry run')"),
-        _key(
-            "replay",
-            "ctrl+l",
-            "Replay",
-            "Replay it on the last run's results",
-            does="run('replay')",
-        ),
-        _key("live", "", "Live", "Replay it, and make any new calls", does="run('live replay')"),
-        _key("resume", "", "Resume", "Resume: reuse the calls already made", does="run('resumed')"),
-        _key("save_as", "", "Save as", "Save as another file", does="save(True)"),
-        _key("close", "f12", "Close", "Close the script"),
-        _key("next", "ctrl+pagedown", "Next", "Next open script", does="step(1)"),
-        _key("previous", "ctrl+pageup", "Previous", "Previous open script", does="step(-1)"),
-        _key("find", "ctrl+f", "Find", "Find in the script"),
-        _key("complete", "ctrl+@", "Complete", "Complete at the cursor"),
-        _key("external", "f10", "$EDITOR", "Edit in $EDITOR"),
-        _key("copy", "", "Copy", "Copy the script"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = KEYS
 
     def __init__(self, project: Project, file: Path | None) -> None:
         super().__init__()
@@ -86,6 +47,8 @@ class ScriptView(View):
     def on_mount(self) -> None:
         self.enter()
         self.set_interval(0.5, self._tend)
+        if self.shelf.is_new:
+            self.attempt(self._suit_the_example)
 
     def on_unmount(self) -> None:
         self.keep_drafts()
@@ -284,6 +247,14 @@ class ScriptView(View):
             self._tend()
             self.post_message(Confirmed(f"Saved {script.title}."))
         return path is not None
+
+    async def _suit_the_example(self) -> None:
+        """The first example needs the demo servers, so a user with their own gets another."""
+        states = await self.bridge.ask(self.bench.servers.states)
+        editor = self._desks[self.shelf.scripts[0]].editor
+        if not any(it.source == "demo" for it in states) and editor.code == editor.script.saved:
+            editor.load_text(STARTER)
+            editor.script.title, editor.script.saved = "first_look", STARTER
 
     async def _fill_sidebar(self) -> None:
         from workbench.tui.tools.tree import ToolTree

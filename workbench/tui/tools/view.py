@@ -118,7 +118,7 @@ class ToolsView(View):
         tree, states = self.tools, self.tools.states.values()
         tools, tokens = sum(it.tools for it in states), sum(it.tokens for it in states)
         self._browser.border_title = f"{plural(len(states), 'server')}, {plural(tools, 'tool')}"
-        found = f"{len(tree.root.children)} best"
+        found = f"{len(tree.root.children)} best, Enter inserts"
         self._browser.border_subtitle = found if tree.sought else f"{tokens:,} tokens as JSON"
         self.refresh_bindings()
         self.attempt(self._describe, "describe")

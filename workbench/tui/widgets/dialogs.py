@@ -21,6 +21,8 @@ from workbench.tui.widgets.text_pane import Part, TextPane
 
 T = TypeVar("T")
 
+_LONG = 4000  # Characters.
+
 
 class Dialog(ModalScreen[T | None], Connected):
     """A titled box around `content()`. Esc gives None. The class "large" fills the screen."""
@@ -58,8 +60,13 @@ class Dialog(ModalScreen[T | None], Connected):
 
 
 def details(text: str) -> Iterable[Widget]:
-    if text:
-        yield VerticalScroll(Static(plain(text[:64_000])), id="detail")
+    """Never cut short, since it may be what the user is agreeing to."""
+    if len(text) > _LONG:
+        pane = TextPane(id="detail")
+        pane.call_after_refresh(pane.show, text)
+        yield pane
+    elif text:
+        yield VerticalScroll(Static(plain(text)), id="detail")
 
 
 def buttons(*labels: str) -> Widget:
@@ -74,6 +81,10 @@ class Choose(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         ("left", "app.focus_previous"),
         ("right", "app.focus_next"),
+        ("up", "read('scroll_up')"),
+        ("down", "read('scroll_down')"),
+        ("pageup", "read('page_up')"),
+        ("pagedown", "read('page_down')"),
     ]
 
     def __init__(self, title: str, detail: str, *choices: str) -> None:
@@ -84,6 +95,10 @@ class Choose(Dialog[str]):
     def content(self) -> Iterable[Widget]:
         yield from details(self._detail)
         yield buttons(*self._choices)
+
+    async def action_read(self, move: str) -> None:
+        for detail in self.query("#detail"):
+            await detail.run_action(move)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.name)
@@ -96,7 +111,7 @@ class Confirm(Choose):
 
     def __init__(self, title: str, detail: str = "", yes: str = "Yes", no: str = "Cancel") -> None:
         super().__init__(title, detail, no, yes)
-        self._hint = f"y {yes.lower()}"
+        self._hint = "↑↓ read on · " * (len(detail) > 500) + f"y {yes.lower()}"
 
     def action_agree(self) -> None:
         self.dismiss(self._choices[1])
