@@ -19,7 +19,7 @@ CHECKS = (
     "ruff check .",
     "ruff format --check .",
     "mypy",
-    "mypy --python-version 3.14 wasm",
+    "mypy --python-version 3.14 wasm/entry.py wasm/wit_world.pyi wasm/guest",
     "lint-imports",
 )
 
