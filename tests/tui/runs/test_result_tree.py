@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tests.tui.runs.watching import watching
 from workbench.text import compact
 from workbench.tokens.counting import count
+from workbench.tui.runs import result_tree
 from workbench.tui.runs.branches import FAN, branches_of, matches, trunk
 from workbench.tui.runs.result_tree import Node, ResultDialog, reach
 
@@ -63,6 +64,19 @@ async def test_a_calls_result_opens_at_its_costly_field_and_is_searched(project)
         await app.press("left", "y")
         await app.until(lambda: app.app.clipboard)
         assert json.loads(app.app.clipboard)["id"] == 111_509
+
+
+async def test_a_key_draws_no_row_anew(project, monkeypatch):
+    async with watching(project) as (app, _):
+        app.app.push_screen(ResultDialog("rows", [{"id": at} for at in range(100_000)]))
+        await app.sees("by field", "[90,000 to 99,999]")
+        drawn = []
+        monkeypatch.setattr(result_tree, "bar", lambda *given: drawn.append(given) or "")
+        await app.pilot.pause()
+        drawn.clear()
+        await app.press("down")
+        await app.sees("result[*]")
+        assert drawn == []
 
 
 async def test_markup_in_a_result_stays_text(project):

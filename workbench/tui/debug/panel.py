@@ -230,9 +230,12 @@ class DebugPanel(Vertical, Connected):
     def _show_variables(self, variables: tuple[Variable, ...]) -> None:
         self._name_width = max((len(it.name) for it in variables), default=0)
         if variables and variables != self._known:
-            self._fresh, self._known = set(variables) - set(self._known), variables
+            changed = set(variables) - set(self._known)
+            self._fresh, self._known = changed if self._known else set(), variables
         fresh = [at for at, it in enumerate(variables) if it in self._fresh]
-        self._variables.show(variables, max(fresh, default=None))
+        self._variables.show(
+            variables, max(fresh, default=None if self._variables.items else len(variables))
+        )
 
     def _title(self, stop: Stop | None) -> Text:
         record, past = self.session.record, self.session.in_past

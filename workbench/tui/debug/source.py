@@ -41,15 +41,15 @@ class SourceView(Rows[int]):
             self.place(line - 1)
             self.call_after_refresh(self.reveal)
         self._mark = line, colour
-        self.refresh()
+        self.redraw()
 
     def show_breakpoints(self, conditions: Mapping[int, str]) -> None:
         self._breakpoints = conditions
-        self.refresh()
+        self.redraw()
 
     def action_pan(self, by: int) -> None:
         self._left = min(max(self._left + by, 0), LONGEST_LINE)
-        self.refresh()
+        self.redraw()
 
     def _line(self, number: int, width: int) -> Text:
         here, colour = self._mark[0] == number, self._mark[1]

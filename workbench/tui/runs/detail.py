@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -23,6 +22,7 @@ from workbench.tui.runs.result_tree import open_call
 from workbench.tui.text import duration, one_line, tone
 from workbench.tui.view import Connected, styles
 from workbench.tui.widgets.calls_table import CallsTable
+from workbench.tui.widgets.tab_strip import tab_strip
 from workbench.tui.widgets.text_pane import TextPane
 from workbench.tui.widgets.token_bars import TokenBars
 
@@ -42,7 +42,10 @@ class _Pages(Vertical):
     def __init__(self, turn_to: Callable[[str], None]) -> None:
         super().__init__(id="pages", classes="pane")
         self.auto_links = False
-        self.action_turn = turn_to
+        self._turn_to = turn_to
+
+    def action_turn(self, at: int) -> None:
+        self._turn_to(list(PAGES)[at])
 
 
 class RunDetail(Container, Connected):
@@ -157,18 +160,13 @@ class RunDetail(Container, Connected):
         self._arrange()
 
     def _label(self) -> None:
-        record, tabs = self.record, []
-        for name, label in PAGES.items():
-            count = (
-                f" ({len(record.calls):,})" if name == "calls" and record and record.calls else ""
-            )
-            look = "bold blue" if name == self._page else "bright_black"
-            tab = Text.assemble(
-                (f"{key_of(f'runs.{name}')} ", "bright_black"), (label + count, look)
-            )
-            tab.stylize(Style(meta={"@click": f"turn('{name}')"}))
-            tabs.append(tab)
-        self._box.border_title = Text("  ").join(tabs)
+        record = self.record
+        calls = f" ({len(record.calls):,})" if record and record.calls else ""
+        labels = [
+            f"{key_of(f'runs.{name}')} {label}{calls * (name == 'calls')}"
+            for name, label in PAGES.items()
+        ]
+        self._box.border_title = tab_strip(labels, list(PAGES).index(self._page), "turn", 76)
         if record:
             self._code.border_title = one_line(f"{record.agent or record.user}'s {record.kind}")
             self._box.border_subtitle = self._state(record)

@@ -71,6 +71,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.cursor = 0
         self.empty = ""
         self._draw = draw
+        self._strips: dict[int, Strip] = {}
 
     @property
     def current(self) -> T | None:
@@ -80,13 +81,20 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.items = items
         self.virtual_size = Size(0, max(len(items), 1))
         self.place(self.cursor if cursor is None else cursor)
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Call it when `draw` would give other lines than before."""
+        self._strips.clear()
+        self.refresh()
 
     def place(self, cursor: int) -> None:
         cursor, before = max(min(cursor, len(self.items) - 1), 0), self.cursor
         self.cursor = cursor
         if cursor != before:
             self.reveal()
-        self.refresh()
+            self.refresh_line(before)
+            self.refresh_line(cursor)
 
     def reveal(self) -> None:
         """Scroll to the cursor, with some of what is around it."""
@@ -96,6 +104,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
             self.scroll_to_region(around, animate=False, force=True, immediate=True, x_axis=False)
 
     def on_resize(self) -> None:
+        self.redraw()
         self.reveal()
 
     def on_click(self, event: events.Click) -> None:
@@ -122,14 +131,19 @@ class Rows(ScrollView, Generic[T], can_focus=True):
             self.post_message(self.Chosen(self, self.current))
 
     def render_line(self, y: int) -> Strip:
-        row, width = y + self.scroll_offset.y, self.scrollable_content_region.width
-        style = self.rich_style
-        if row < len(self.items):
-            line = self._draw(self.items[row], width)
-            if row == self.cursor:
-                style += Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
+        row, style = y + self.scroll_offset.y, self.rich_style
+        if row >= len(self.items):
+            strip = self._strip(Text(" " + self.empty if row == 0 else "", "bright_black"))
+        elif (known := self._strips.get(row)) is None:
+            line = self._draw(self.items[row], self.scrollable_content_region.width)
+            strip = self._strips[row] = self._strip(line)
         else:
-            line = Text(" " + self.empty if row == 0 else "", "bright_black")
+            strip = known
+        if row == self.cursor and self.items:
+            style += Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
+        return strip.apply_style(style)
+
+    def _strip(self, line: Text) -> Strip:
         # Assembled, because rich leaves out the style of a whole text that has no spans.
-        segments = Text.assemble(fitted(line, width), end="").render(self.app.console)
-        return Strip(segments).apply_style(style).adjust_cell_length(self.size.width, style)
+        whole = Text.assemble(fitted(line, self.scrollable_content_region.width), end="")
+        return Strip(whole.render(self.app.console)).adjust_cell_length(self.size.width, Style())
