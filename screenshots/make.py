@@ -52,6 +52,7 @@ async def make(root: Path) -> None:
     ):
         await app.sees("post_message")
         await app.run()
+        await app.run()  # Again, now that the server has started.
         await save(app, "script")
 
         await app.press("f2")

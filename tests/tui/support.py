@@ -36,8 +36,9 @@ class Driver:
 
     async def run(self):
         """Run the editor's script to its end."""
+        before = self.desk.record
         await self.press("ctrl+r")
-        await self.until(lambda: self.desk.record and not self.desk.busy)
+        await self.until(lambda: self.desk.record not in (None, before) and not self.desk.busy)
 
     async def listed(self):
         await self.until(lambda: self.bridge.bench.catalog.tools())

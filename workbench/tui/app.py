@@ -158,10 +158,10 @@ class WorkbenchApp(App[None], inherit_bindings=False):
     async def action_script_tab(self, at: int) -> None:
         await self.script.action_tab(at)
 
-    def action_palette(self) -> None:
+    async def action_palette(self) -> None:
         from workbench.tui.shell.palette import open_palette
 
-        self.run_worker(open_palette(self))
+        await open_palette(self)
 
     def action_help(self) -> None:
         from workbench.tui.shell.help import Help

@@ -18,7 +18,9 @@ _MOST_FOLDERS = 2000
 _SKIPPED = ("node_modules", "__pycache__", "site-packages")
 
 
-async def pick_script(node: Connected, root: Path, opened: Sequence[Script]) -> Script | None:
+async def script_picker(
+    node: Connected, root: Path, opened: Sequence[Script]
+) -> Picker[Script | Path]:
     """An open script, a file of the project, an example, or whatever path is typed."""
     paths = {it.path for it in opened}
     files = [it for it in await asyncio.to_thread(list, _scripts(root)) if it not in paths]
@@ -37,8 +39,7 @@ async def pick_script(node: Connected, root: Path, opened: Sequence[Script]) -> 
             return found
         return [Choice(typed, query, key="file"), *found] if os.path.isfile(typed) else found
 
-    chosen = await node.app.push_screen_wait(Picker("Open a script, an example or a path", find))
-    return Script.from_file(chosen) if isinstance(chosen, Path) else chosen
+    return Picker("Open a script, an example or a path", find)
 
 
 def _scripts(root: Path) -> Iterator[Path]:
@@ -49,12 +50,12 @@ def _scripts(root: Path) -> Iterator[Path]:
         yield from (Path(folder, it) for it in sorted(names) if it.lower().endswith(".py"))
 
 
-async def pick_tool(node: Connected) -> str | None:
+def tool_picker(node: Connected) -> Picker[str]:
     def find(query: str) -> list[Choice[str]]:
         tools = node.bench.catalog.search(query, limit=50)
         return [Choice(it.id, it.path, first_sentence(it.description)) for it in tools]
 
-    return await node.app.push_screen_wait(Picker("Insert a call", find))
+    return Picker("Insert a call", find)
 
 
 async def where_to_save(node: Connected, script: Script, *, ask: bool) -> Path | None:

@@ -1,5 +1,6 @@
 """The Script view: the open scripts, one of them in sight, and the tools beside it."""
 
+import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar
@@ -146,7 +147,7 @@ class ScriptView(View):
     def action_breakpoint(self) -> None:
         self.desk.editor.toggle_breakpoint(self.desk.editor.cursor_location[0] + 1)
 
-    def action_condition(self) -> None:
+    async def action_condition(self) -> None:
         from workbench.tui.widgets.dialogs import AskText
 
         editor = self.desk.editor
@@ -157,9 +158,9 @@ class ScriptView(View):
                 editor.set_breakpoint(line, condition.strip())
 
         before = editor.script.breakpoints.get(line, "")
-        self.app.push_screen(AskText(f"Stop at line {line} if", before), settle)
+        await self.app.push_screen(AskText(f"Stop at line {line} if", before), settle)
 
-    def action_find(self) -> None:
+    async def action_find(self) -> None:
         from workbench.tui.widgets.dialogs import AskText
 
         def find(wanted: str | None) -> None:
@@ -168,7 +169,7 @@ class ScriptView(View):
                 self.post_message(Confirmed(f'"{wanted}" is not in the script.'))
 
         self.desk.edit()
-        self.app.push_screen(AskText("Find", self._sought), find)
+        await self.app.push_screen(AskText("Find", self._sought), find)
 
     def action_complete(self) -> None:
         self.desk.assistant.complete()
@@ -187,14 +188,17 @@ class ScriptView(View):
         except WorkbenchError as error:
             self.failed(error)
 
-    def action_tool(self) -> None:
-        async def work() -> None:
-            from workbench.tui.script.choosing import pick_tool
+    async def action_tool(self) -> None:
+        """It waits for the dialog, so that no key typed ahead reaches the script."""
+        from workbench.tui.script.choosing import tool_picker
 
-            if tool_id := await pick_tool(self):
+        def insert(tool_id: str | None) -> None:
+            if tool_id:
                 self.insert_call(tool_id)
 
-        self.attempt(work)
+        with contextlib.suppress(WorkbenchError):  # The app ends, and says why.
+            await self.bridge.ready()
+            await self.app.push_screen(tool_picker(self), insert)
 
     async def action_new(self) -> None:
         await self.show(Script(self.shelf.fresh_title()))
@@ -206,14 +210,22 @@ class ScriptView(View):
     async def action_tab(self, at: int) -> None:
         await self.show(self.shelf.scripts[at])
 
-    def action_open(self) -> None:
-        async def work() -> None:
-            from workbench.tui.script.choosing import pick_script
+    async def action_open(self) -> None:
+        from workbench.tui.script.choosing import script_picker
 
-            if script := await pick_script(self, self._root, self.shelf.scripts):
-                await self.show(script)
+        async def open_one(chosen: Script | Path | None) -> None:
+            try:
+                if chosen:
+                    await self.show(
+                        Script.from_file(chosen) if isinstance(chosen, Path) else chosen
+                    )
+            except WorkbenchError as error:
+                self.failed(error)
 
-        self.attempt(work)
+        with contextlib.suppress(WorkbenchError):
+            await self.bridge.ready()
+            picker = await script_picker(self, self._root, self.shelf.scripts)
+            await self.app.push_screen(picker, open_one)
 
     def action_save(self, ask: bool = False) -> None:
         self.desk.editor.call_later(self.attempt, lambda: self._save(ask=ask))

@@ -51,7 +51,11 @@ async def open_palette(app: "WorkbenchApp") -> None:
         where = f"in {it.owner.capitalize()}" if isinstance(it.owner, str) else ""
         choices.setdefault(id, Choice(it, it.binding.tooltip, where, " ".join(keys_of(id))))
     listed = list(choices.values())
-    if chosen := await app.push_screen_wait(Picker("Commands", lambda it: matching(listed, it))):
-        owner = chosen.owner
-        node = await app.show_view(owner) if isinstance(owner, str) else owner
-        node.call_later(app.run_action, chosen.binding.action, node)
+
+    async def perform(chosen: Command | None) -> None:
+        if chosen:
+            owner = chosen.owner
+            node = await app.show_view(owner) if isinstance(owner, str) else owner
+            node.call_later(app.run_action, chosen.binding.action, node)
+
+    await app.push_screen(Picker("Commands", lambda it: matching(listed, it)), perform)

@@ -31,7 +31,7 @@ class About(TextPane):
 class ToolsView(View):
     DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
-        action("tools.search", "slash", "Search", "Search the tools", show=True),
+        action("tools.search", "slash", "Search", "Search the tools", show=True, priority=True),
         action("tools.try", "t", "Try", "Try this tool directly", show=True),
         action("tools.name", "1", "Name", "Detail: the name", does="level(0)"),
         action("tools.summary", "2", "Summary", "Detail: the summary", does="level(1)"),
