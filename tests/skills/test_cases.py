@@ -36,7 +36,9 @@ def test_a_case_reads_back_as_written_and_answers_with_its_result(value, text, d
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_case_reads_the_same_however_it_was_saved(encoding):
-    assert cases.parse('{\r\n"value": "é"}'.encode(encoding), "c").expected == {"value": "é"}
+    assert cases.parse('{ // why\r\n"value": "é",}'.encode(encoding), "c").expected == {
+        "value": "é"
+    }
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,8 @@ PIECES = [
     "import random, uuid, time\nout.append([random.random(), str(uuid.uuid4()), time.time()])",
     "def run():\n    '''Its own\n    run.'''\n    return run.__doc__\nout.append(run())",
     "level = 1\ndef outer():\n    level = 2\n    def inner():\n"
-    "        global level\n        level = 3\n    inner()\n    return level\nout += [outer(), level]",
+    "        global level\n"
+    "        level = 3\n    inner()\n    return level\nout += [outer(), level]",
     "global wide\nwide = 1 + \\\n2\nout.append(wide)",
 ]
 ENDINGS = [
@@ -173,6 +174,14 @@ async def test_personal_data_in_the_code_is_flagged_and_still_kept_out_of_the_te
     assert "user2@" not in all_text(folder / "tests") + (folder / "SKILL.md").read_text()
 
 
+async def test_a_secret_from_the_environment_gets_a_stand_in(open_bench, project):
+    bench = open_bench("[env]\nSHOP_TOKEN = 'tok9f8e7d6c5b4a3Zq'")
+    code = "import os\nawait call_tool('mock__echo', {'auth': os.environ['SHOP_TOKEN']})"
+    run = await bench.run(code)
+    await promotion.save_draft(bench.parts, bench.runner, run.id, "made", "Makes.")
+    assert "tok9f8e" not in all_text(project.skills)
+
+
 async def test_a_huge_recording_is_cut_down_to_rows_that_still_matter(promote):
     _, made = await promote(
         "from servers import mock\nrows = await mock.orders(count=10_000)\n"
@@ -190,7 +199,9 @@ async def test_a_huge_recording_is_cut_down_to_rows_that_still_matter(promote):
         ("for it in {'a', 'b'}:\n    print(it)", "any-order"),
         ("sorted({'a', 'b', 'c'})", "exact"),
         ("','.join({'a', 'b', 'c'})", "shape"),
-        ("import time\n{'took': time.perf_counter_ns()}", "shape"),
+        ("import time\nt = time.monotonic()\nround(time.monotonic() - t, 1)", "shape"),
+        ("import time\nprint(time.perf_counter())\n5", "exact"),
+        ("import traceback\ntry: 1 / 0\nexcept Exception: traceback.print_exc()\n2", "exact"),
     ],
 )
 async def test_the_test_is_as_strict_as_the_script_is_steady(promote, code, compare):

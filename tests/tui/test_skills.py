@@ -39,7 +39,7 @@ async def test_a_run_is_promoted_with_a_preview_and_lands_on_the_desk(
     async with running(options, file, size) as app:
         run_id = await promoting(app)
         await app.press("tab", "tab", "space")
-        await app.sees("limit: int = 3", "Its test passes.")
+        await app.sees("[x] LIMIT", "limit: int = 3", "Its test passes.")
         assert not project.skills.exists()
         assert_snapshot(snapshot, app, run_id)
         await app.press("ctrl+s")

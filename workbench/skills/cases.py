@@ -13,6 +13,7 @@ from typing import Any
 from workbench.errors import Fault, WorkbenchError
 from workbench.runs.record import CallStatus
 from workbench.runs.recording import RecordedCall, Recording
+from workbench.servers.jsonc import parse_jsonc
 from workbench.text import Json, compact, decode, did_you_mean
 
 VERSION = 1
@@ -21,7 +22,7 @@ _MOST_CALLS = 100_000
 _EXPECTED = ("value", "error", "prints", "writes")
 _TEXT = (str, list)  # Long text may be given as a list of lines.
 _FIELDS: dict[str, Any] = {"version": int, "value": object, "clock": (str, list), "calls": list}
-_FIELDS |= dict.fromkeys(("args", "files", "lookups", "swaps", "writes"), dict)
+_FIELDS |= dict.fromkeys(("args", "env", "files", "lookups", "swaps", "writes"), dict)
 _FIELDS |= dict.fromkeys(("note", "seed", "compare", "error"), str)
 _FIELDS |= dict.fromkeys(("script", "prints"), _TEXT)
 _CALL_FIELDS: dict[str, Any] = {"arguments": dict, "result": object, "raw": dict, "times": int}
@@ -38,6 +39,7 @@ class Compare(StrEnum):
 class Case:
     args: Json = field(default_factory=dict)
     script: str | None = None  # Runs instead of `run(**args)`.
+    env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     calls: tuple[Json, ...] = ()  # As in the file, without `times`.
     lookups: Json = field(default_factory=dict)
@@ -68,6 +70,7 @@ class Case:
             "version": VERSION,
             "args": self.args,
             "script": self.script and _as_lines(self.script),
+            "env": self.env,
             "files": files_json(self.files),
             "seed": self.seed,
             "clock": list(self.clock),
@@ -82,10 +85,9 @@ class Case:
 
 
 def parse(data: bytes, where: str) -> Case:
+    content = parse_jsonc(decode(data, where), where)
     try:
-        return _case(json.loads(decode(data, "It")))
-    except json.JSONDecodeError as error:
-        raise WorkbenchError(f"{where}: line {error.lineno} is not JSON: {error.msg}.") from None
+        return _case(content)
     except (WorkbenchError, ValueError, RecursionError) as error:
         raise WorkbenchError(f"{where}: {error}") from None
 
@@ -109,6 +111,7 @@ def _case(data: Any) -> Case:
     case = Case(
         args=data.get("args", {}),
         script=_from_lines(data["script"]) if "script" in data else None,
+        env={key: str(it) for key, it in data.get("env", {}).items()},
         files=_files(data.get("files", {})),
         calls=_calls(data.get("calls", [])),
         lookups=data.get("lookups", {}),

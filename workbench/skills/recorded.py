@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
+from workbench.privacy.placeholders import EMAIL
 from workbench.privacy.scrub import Scrubber
+from workbench.privacy.secrets import SECRET
 from workbench.project.settings import PrivacyMode
 from workbench.runs import results
 from workbench.runs.parts import Parts
@@ -24,6 +27,7 @@ SMALL = 64 * 1024  # Bytes of a case that is left as it is.
 LARGEST = 8 * 1024 * 1024
 _CUTS = (100, 30, 10, 3)  # How many items of each list are kept, in turn.
 _MOST_READINGS = 2000
+_TIMER = re.compile("monotonic|perf_counter|process_time")
 _LOOSER = {
     Compare.ANY_ORDER: "The order of its results can vary, as a set's does, so the test takes any "
     "order. Sort them for a stricter test.",
@@ -87,12 +91,10 @@ class Recorder:
         whole, notes = await self._faithful(skill, args, script)
         await asyncio.to_thread(self._learn, whole, skill)
         case, played, cut = await self._fit_for_git(skill, whole)
-        case = replace(case, calls=played.calls, expected=played.outcome(case))
-        if len(compact(case.expected.get("writes"))) > SMALL:
-            del case.expected["writes"]
+        case = replace(case, calls=played.calls, expected=_expectations(case, played))
         if not judge(unseeded := replace(case, seed=""), await self._rig.play(skill, unseeded)):
             case = unseeded
-        case = replace(case, compare=await self._strictest(skill, case))
+        case = await self._steady(skill, case)
         if diff := judge(case, await self._rig.play(skill, case)):
             raise WorkbenchError(f"The test does not pass twice in a row.\n{diff}")
         return Made(case, played.type, (*notes, *self._notes(case, cut)))
@@ -108,7 +110,7 @@ class Recorder:
         ]
         real = replace(ran, prints="".join(prints)).outcome(Case())
         for raw in (False, True):
-            case = await asyncio.to_thread(self._case, args, script, raw)
+            case = await asyncio.to_thread(self._case, skill.source, args, script, raw)
             played = await self._rig.play(skill, case, lenient=True)
             if not (played.lacking or played.unused) and _same(played, real):
                 return case, []
@@ -116,7 +118,8 @@ class Recorder:
         itself = replace(case, script=record.code, args=record.args)
         first, second = [await self._rig.play(skill, itself, lenient=True) for _ in range(2)]
         again = first.outcome(itself)
-        compare = Compare.EXACT if _same(second, again) else Compare.SHAPE
+        steady = _same(second, again) and not _TIMER.search(skill.source)
+        compare = Compare.EXACT if steady else Compare.SHAPE
         if bool(first.error) != bool(record.error) or first.lacking:
             raise WorkbenchError(
                 f"Run {record.id} cannot be repeated from its recording. It may need a file that "
@@ -129,7 +132,7 @@ class Recorder:
         note = "A replay does not give just what the run gave, so the test expects the replay's."
         return case, [note] if compare is Compare.EXACT else []
 
-    def _case(self, args: Json, script: str | None, raw: bool) -> Case:
+    def _case(self, source: str, args: Json, script: str | None, raw: bool) -> Case:
         recording, parts = self._recording, self._rig.parts
         calls = [_call(it, raw) for it in recording.calls]
         if self._record.privacy is PrivacyMode.STRICT:  # The script saw only placeholders.
@@ -146,6 +149,7 @@ class Recorder:
         return Case(
             args=args,
             script=script,
+            env={k: v for k, v in parts.settings().env.items() if k in self._record.code + source},
             files={name: it for name, it in files.items() if name not in absent},
             calls=tuple(calls),
             lookups={key: it for key, it in recording.replies.items() if key.startswith(asked)},
@@ -154,14 +158,16 @@ class Recorder:
         )
 
     def _learn(self, case: Case, skill: SkillCode) -> None:
-        for part in (*case.calls, case.args, case.texts, skill.source):
+        for part in (*case.calls, case.args, case.env, case.texts, skill.source):
             self.scrubber.learn(part)
 
     async def _fit_for_git(self, skill: SkillCode, whole: Case) -> tuple[Case, Played, int | None]:
         """The largest cut that is small and still runs alike, else the smallest, else none."""
         best, cutter = None, Cutter(skill.source, [self._record.value, whole.args])
         for most in _CUTS if _size(whole) > SMALL else ():
-            case = await asyncio.to_thread(self._scrubbed, cutter.cut(whole, most), skill)
+            if (cut := await asyncio.to_thread(cutter.cut, whole, most)) == whole:
+                continue
+            case = await asyncio.to_thread(self._scrubbed, cut, skill)
             played = await self._rig.play(skill, case, lenient=True)
             if not self._runs_alike(played) or (self._record.value and not played.value):
                 break
@@ -192,26 +198,28 @@ class Recorder:
         return replace(
             case,
             args=scrub(case.args),
+            env=scrub(case.env),
             script=case.script and scrub(case.script),
             files={**case.binaries, **files},
             calls=tuple({**scrub(it), "tool": it["tool"]} for it in case.calls),
             swaps={swap_key(old): new for old, new in pairs if old != new and old[0] != "#"},
         )
 
-    async def _strictest(self, skill: SkillCode, case: Case) -> Compare:
-        """The order of a set of strings differs from one build of the sandbox to the next."""
-        source = await self._rig.ask(
-            "reordering", "reorder", code=swapped(skill.source, case.swaps)
-        )
-        other = replace(case, swaps={})
-        played = await self._rig.play(replace(skill, source=source), other, lenient=True)
-        outcome = {
-            k: v for k, v in played.outcome(case).items() if k in case.expected or k == "error"
-        }
-        self._order_in_calls = sorted(map(compact, played.calls)) != sorted(
-            map(compact, case.calls)
-        )
-        return next((it for it in Compare if alike(outcome, case.expected, it)), Compare.SHAPE)
+    async def _steady(self, skill: SkillCode, case: Case) -> Case:
+        """Timers vary, and so does the order of a set from one build of the sandbox to the next."""
+        code = swapped(skill.source, case.swaps)
+        skill = replace(skill, source=await self._rig.ask("reordering", "reorder", code=code))
+        played = await self._rig.play(skill, replace(case, swaps={}), lenient=True)
+        calls = [sorted(map(compact, it.calls)) for it in (played, case)]
+        self._order_in_calls = calls[0] != calls[1] and not played.unused
+        other = _expectations(case, played)
+        for compare in (Compare.EXACT, Compare.ANY_ORDER):
+            if alike(other, case.expected, compare):
+                return replace(case, compare=compare)
+        value = {"value": case.expected.get("value")}
+        if value["value"] is not None and alike({"value": played.value}, value, Compare.EXACT):
+            return replace(case, expected=value)  # Only what it prints or writes varies.
+        return replace(case, compare=Compare.SHAPE)
 
     def _notes(self, case: Case, cut: int | None) -> Iterator[str]:
         if counts := self.scrubber.counts:
@@ -223,6 +231,10 @@ class Recorder:
                 f"The test would take {size / 2**20:,.1f} MB, and the limit is 8. "
                 "Run the script on less data, and use that run."
             )
+        # What the code itself computes is not in the recording, and so was not scrubbed.
+        made = [[it["arguments"] for it in case.calls], case.expected]
+        if {it.kind for it in self.scrubber.findings(compact(made))} & {SECRET, EMAIL}:
+            yield "The code puts an email address or a secret into the test. Read it first."
         if cut:
             yield f"The recording was large, so the test keeps {cut} items of each list."
         if size > 2 * SMALL:
@@ -230,9 +242,17 @@ class Recorder:
         if case.compare in _LOOSER:
             yield _LOOSER[case.compare]
         if self._order_in_calls:
-            yield "A call's arguments follow a set's order, which can change. Sort the set."
+            yield "A call's arguments follow a timer or a set's order, so the test may not last."
         if binary := sorted(case.binaries):
             yield f"The test holds {', '.join(binary)}, not searched for personal data."
+
+
+def _expectations(case: Case, played: Played) -> Json:
+    """Of the files written, only the small texts: a diff of others would tell nobody anything."""
+    outcome = played.outcome(case)
+    written = outcome.pop("writes", {}).items()
+    texts = {name: it for name, it in written if isinstance(it, str) and len(it) <= SMALL // 4}
+    return ({"writes": texts} if texts else {}) | outcome
 
 
 def _same(played: Played, outcome: Json, compare: Compare = Compare.EXACT) -> bool:

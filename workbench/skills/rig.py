@@ -74,7 +74,9 @@ class Rig:
         """With `lenient`, a call that the case lacks gets the next answer of the same tool."""
         module = module_of(skill.name)
         files = {name: base64.b64encode(it).decode() for name, it in case.files.items()}
-        given = json.dumps({"args": case.args, "files": files, "largest": LARGEST_FILE})
+        given = json.dumps(
+            {"args": case.args, "env": case.env, "files": files, "largest": LARGEST_FILE}
+        )
         harness = _guest_code("harness")
         filled = f"{harness.source}\nimport json\nCASE.update(json.loads({given!r}))\nlay_out()"
         # A warning that another skill is deprecated is no part of what this one prints.
@@ -84,7 +86,7 @@ class Rig:
         skills["_case"] = replace(harness, source=filled)
         code = f"from skills import _case, {module} as skill\nawait _case.report(skill.run)"
         if case.script is not None:
-            code = f"import skills._case\n{case.script}" if case.files else case.script
+            code = f"import skills._case\n{case.script}" if case.files or case.env else case.script
         recording = case.recording()
         run = self._start(code, {} if case.script is None else case.args, recording, skills)
         run.playback = playback = _Playback(run, recording.calls, lenient)

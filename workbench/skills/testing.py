@@ -16,6 +16,8 @@ from workbench.text import Json
 _MOST_LINES = 60
 _MOST_COMPARED = 2000  # Lines. Past this, difflib can take minutes.
 _LONGEST_LINE = 400
+# In a printed traceback or warning. It moves with every edit.
+_PLACE = re.compile(r'File "[^"]*", line \d+, in \S+|(?:<script>|/skills/\S+\.py):\d+')
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def alike(one: Json, other: Json, compare: Compare) -> bool:
     """Whether two outcomes are the same, as far as `compare` looks."""
 
     def form(outcome: Json) -> Any:
-        texts = {"prints": outcome.get("prints", ""), **outcome.get("writes", {})}
+        texts = {"prints": _PLACE.sub("", outcome.get("prints", "")), **outcome.get("writes", {})}
         lines = {name: it.split("\n") if isinstance(it, str) else it for name, it in texts.items()}
         return _canonical([outcome.get("value"), outcome.get("error"), lines], compare, top=True)
 

@@ -2,6 +2,7 @@
 
 import base64
 import inspect
+import os
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ CASE: dict[str, Any] = {}  # The host fills it in.
 
 
 def lay_out() -> None:
+    os.environ.update(CASE["env"])
     for name, content in CASE["files"].items():
         path = Path("/workspace", name)
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Rewrites code to go through every set backwards, which shows what depends on a set's order."""
+"""Rewrites code to go through sets backwards and to see time jump, to show what depends on it."""
 
 import ast
 from typing import Any
@@ -11,7 +11,11 @@ _ITERATE = {
 _DEFINITION = f"""
 def {_NAME}(items, _sets=(set, frozenset), _is=isinstance):
     return [*items][::-1] if _is(items, _sets) else items
+
+def _later(reading, _count=__import__("itertools").count()):
+    return reading + 1.137 * next(_count)
 """
+_TIMERS = {"monotonic", "perf_counter", "process_time"}
 
 
 def reorder(code: str) -> str:
@@ -24,10 +28,13 @@ def reorder(code: str) -> str:
                 node.value = _backwards(node.value)
             case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _ITERATE:
                 node.args = [it if type(it) is ast.Starred else _backwards(it) for it in node.args]
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _TIMERS:
+                node.func, node.args = ast.Name("_later", ast.Load()), [ast.Call(node.func, [], [])]
     futures = [
         at for at, it in enumerate(tree.body, 1) if getattr(it, "module", "") == "__future__"
     ]
-    tree.body.insert(max(futures, default=0), ast.parse(_DEFINITION).body[0])
+    start = max(futures, default=0)
+    tree.body[start:start] = ast.parse(_DEFINITION).body
     return ast.unparse(tree)
 
 

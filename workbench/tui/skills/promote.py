@@ -41,8 +41,8 @@ class PromoteDialog(Dialog[None]):
     ]
 
     def __init__(self, run_id: str) -> None:
-        hint = f"{key_of('promote.save')} save · {key_of('promote.turn')} next page · Tab move"
-        super().__init__(f"Promote run {run_id} to a skill", hint, "large")
+        keys = f"{key_of('promote.save')} save · {key_of('promote.turn')} next page"
+        super().__init__(f"Promote run {run_id} to a skill", f"{keys} · Tab move · Space tick")
         self._run_id = run_id
         self._promotion: Promotion | None = None
         self._proposal: Proposal | None = None
@@ -114,7 +114,7 @@ class PromoteDialog(Dialog[None]):
         offer = self._offers.current
         if self._offers.has_focus and offer and offer.is_constant:
             self._ticked ^= {offer.origin}
-            self._offers.refresh()
+            self._offers.redraw()
             self.on_input_changed()
 
     def action_turn(self, page: int | None = None) -> None:
@@ -162,9 +162,7 @@ class PromoteDialog(Dialog[None]):
         on = offer.origin in self._ticked or not offer.is_constant
         line = plain(" [x] " if on else " [ ] ", "green" if on and offer.is_constant else "dim")
         line += one_line(offer.label + (f" = {offer.default}" if offer.default else ""), width=40)
-        if on:
-            return line + plain(f"  → {offer.name}", "cyan")
-        return line + plain("  Space ticks it" if offer is self._offers.current else "", "dim")
+        return line + plain(f"  → {offer.name}" if on else "", "cyan")
 
 
 def _breaking(proposal: Proposal) -> list[str]:
