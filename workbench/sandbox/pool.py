@@ -8,13 +8,15 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import StorageError
+from workbench.errors import StorageError, WorkbenchError
 from workbench.project.folders import user_cache
 from workbench.sandbox import folders, runtime
 from workbench.sandbox.instance import Death, Died, Instance, Plan
 from workbench.sandbox.runtime import Progress, Runtime, SandboxError
 
 _MOST_AT_ONCE = 64
+_ANSWER_SECONDS = 0.002  # About what it takes to compose and send an answer.
+_SPARE_SECONDS = 0.01  # And to make a spare instance.
 _IDLE_SECONDS = 60  # After which a worker, other than the last two, is let go.
 
 
@@ -61,29 +63,45 @@ class Sandbox:
         if instance.busy or instance.plan is None or instance not in self._all:
             self._drop(instance)
             return
-        try:
-            instance.prepare(instance.plan)
-        except StorageError:
-            self._drop(instance)
-            return
+        # Not yet, or it would compete with the run's answer. `take` does it if it comes first.
+        plan, instance.plan = instance.plan, None
+        asyncio.get_running_loop().call_later(_ANSWER_SECONDS, self._renew, instance, plan)
         now = self._idle[instance] = time.monotonic()
         for each, since in list(self._idle.items())[:-2]:
             if now - since > _IDLE_SECONDS:
                 self._drop(each)
 
+    def _renew(self, instance: Instance, plan: Plan) -> None:
+        if instance in self._idle and instance.plan is None:
+            try:
+                instance.prepare(plan)
+            except StorageError:
+                self._drop(instance)
+
     async def close(self) -> None:
-        for instance in list(self._all):
-            self._drop(instance)
-        await asyncio.gather(*self._closing)
+        while self._all or self._closing:  # A worker may be on its way up.
+            for instance in list(self._all):
+                self._drop(instance)
+            await asyncio.wait(self._closing)
 
     def _warm(self, plan: Plan) -> Instance | None:
         for instance in [it for it in self._idle if not it.alive]:
             self._drop(instance)
         if not self._idle:
             return None
-        found = max(self._idle, key=lambda it: (it.plan == plan, self._idle[it]))
-        del self._idle[found]
+        # The last two take turns, so that one makes its spare while the other runs.
+        fitting = [it for it in self._idle if it.plan == plan]
+        found = fitting[-2:][0] if fitting else next(reversed(self._idle))
+        hurried = time.monotonic() - self._idle.pop(found) < _SPARE_SECONDS
+        if hurried and len(self._all) == 1:
+            self._later(self._add_worker(plan))
         return found
+
+    async def _add_worker(self, plan: Plan) -> None:
+        with contextlib.suppress(WorkbenchError):
+            instance = await self._start()
+            self._idle[instance] = time.monotonic()
+            self._renew(instance, plan)
 
     async def _start(self, *, mend: bool = True) -> Instance:
         built = await self.ready()

@@ -9,6 +9,7 @@ from typing import Any
 import mcp_types as types
 from mcp import Client
 from mcp.client import NotificationFilter
+from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.inbound import find_invalid_x_mcp_header
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -121,7 +122,21 @@ class Session:
                 on_progress(progress, total, message and self.link.config.redact(message))
 
         self._check_sendable(arguments)
-        call = self._client.call_tool(tool, arguments, None, report if on_progress else None)
+
+        # Such a call needs no headers and no rounds, and the SDK's layers cost more than it does.
+        # The dispatcher is private to the SDK, so its absence only costs that time.
+        dispatcher: Any = getattr(self._client.session, "_dispatcher", None)
+
+        async def directly() -> None:
+            options: CallOptions = {"on_progress": report} if on_progress else {}
+            params = {"name": tool, "arguments": arguments}
+            exchange.get().result = await dispatcher.send_raw_request("tools/call", params, options)
+
+        call: Awaitable[object]
+        if self._local and not self._modern and hasattr(dispatcher, "send_raw_request"):
+            call = directly()
+        else:
+            call = self._client.call_tool(tool, arguments, None, report if on_progress else None)
         result = await self._request(call, "call_seconds")
         result.pop("resultType", None)
         result["content"] = [_block(it) for it in _items(result, "content")]

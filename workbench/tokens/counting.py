@@ -11,6 +11,7 @@ import toktok
 from workbench.text import well_formed
 
 ENCODING = "o200k_base"
+_LONG = 64 * 1024  # Characters.
 
 _loading = threading.Lock()
 _loaded = False
@@ -25,11 +26,15 @@ def load() -> None:
             _loaded = True
 
 
-def count_each(texts: Iterable[str]) -> list[int]:
-    load()
-    counts: list[int] = toktok.batch_count([well_formed(it) for it in texts], ENCODING, threads=1)
-    return counts
-
-
 def count(text: str) -> int:
-    return count_each([text])[0] if text else 0
+    if not text:
+        return 0
+    load()
+    if len(text) < _LONG:
+        # This gives the count too, without the 50 µs that a batch takes to set up its threads.
+        return int(toktok.truncate(well_formed(text), _LONG * 4, ENCODING)[1])
+    return int(toktok.batch_count([well_formed(text)], ENCODING, threads=1)[0])
+
+
+def count_each(texts: Iterable[str]) -> list[int]:
+    return [count(it) for it in texts]
