@@ -66,6 +66,14 @@ def test_other_documents_are_ranked_among_the_tools_only_when_given():
     assert CATALOG.search_with("archive", []) == []
 
 
+def test_a_skill_that_matches_weakly_is_listed_only_when_asked_for():
+    catalog = Catalog({"drive": [{"name": "get_document"}]}, search=benchmark.PLAIN)
+    weak = Document("skills__links", "skills", "links", "Find broken links. Reads any document.")
+    assert names(catalog.search_with("get a document", [weak])) == ["get_document"]
+    assert catalog.search_with("get a document", [weak], server="skills") == [weak]
+    assert catalog.search_with("broken links", [weak]) == [weak]
+
+
 @given(texts, texts)
 def test_any_text_can_be_indexed_and_asked(about, query):
     catalog = Catalog({"a": [{"name": "b", "description": about}]}, search=benchmark.PLAIN)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -175,6 +176,30 @@ async def test_a_server_that_timed_out_is_not_waited_for_again():
         assert pool.log("s").count("[workbench] starting") == 1
         await failure(pool.restart("s"))
         assert pool.log("s").count("[workbench] starting") == 2
+
+
+async def test_a_server_that_hung_is_remembered_until_it_is_given_longer():
+    hanging = local("sleep", ["120"], name="stuck")
+    async with pool_of(hanging, connect_seconds=0.2) as pool:
+        assert pool.responsive() == ["stuck"]
+        await failure(pool.connect("stuck"))
+    later = ServerPool([hanging, unruly()], Limits(connect_seconds=0.2))
+    assert (later.responsive(), later.state("stuck").status) == (["s"], "failed")
+    assert ServerPool([hanging], Limits(connect_seconds=5)).responsive() == ["stuck"]
+
+
+async def test_cached_lists_that_nothing_reads_are_pruned():
+    async with pool_of(unruly()) as pool:
+        await pool.connect("s")
+    (used,) = (user_cache() / "tools").iterdir()
+    unused = used.with_name("old.json")
+    unused.write_text("{}")
+    for path in (used, unused):
+        os.utime(path, (0, 0))
+    async with pool_of(unruly(), unruly(name="new", env={"A": "1"})) as pool:
+        assert pool.listing("s")
+        await pool.connect("new")
+    assert (used.exists(), unused.exists()) == (True, False)
 
 
 async def test_a_crash_is_reported_once_and_the_next_call_waits_for_the_restart(trace):

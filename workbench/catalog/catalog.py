@@ -145,7 +145,9 @@ class Catalog:
                 self._others = tuple(others)
                 self._index = Index([*map(_document, self._all), *others], self._settings)
             things: list[Tool | Document] = [*self._all, *(self._others if others else ())]
-            ranked = self._index.search(query, server=server, limit=limit, among=len(things))
+            ranked = self._index.search(
+                query, server=server, limit=limit, among=len(things), tools=len(self._all)
+            )
         return [things[it] for it in ranked]
 
     @cached_property

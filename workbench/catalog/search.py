@@ -14,6 +14,7 @@ _LONGEST_QUERY = 1000
 _LONGEST_TEXT = 20_000
 _BY_WORDS = 0.25  # The share of words in a blended score.
 _BY_WORDS_MOSTLY = 0.7  # For what an English model reads badly: half a word, a typo, Chinese.
+_NEAR_THE_BEST = 0.5
 _UNRELATED = 0.25  # Below this similarity, only a shared word makes a match.
 
 
@@ -50,13 +51,21 @@ class Index:
                     f"loaded: {cause}. Under [search], set model to a folder, or semantic = false."
                 )
 
-    def search(self, query: str, *, server: str | None, limit: int | None, among: int) -> list[int]:
-        """The positions of the best of the first `among` documents. Ties keep their order."""
+    def search(
+        self, query: str, *, server: str | None, limit: int | None, among: int, tools: int
+    ) -> list[int]:
+        """The positions of the best of the first `among` documents. Ties keep their order.
+
+        One that comes after the first `tools` must score near the best, or be of `server`.
+        """
         query = well_formed(query[:_LONGEST_QUERY])
         scores = self._blended(query, self._words.scores(query))
         found: Sequence[int] = sorted(scores)
         if server is not None or among < len(self._servers):
             found = [it for it in found if it < among and server in (None, self._servers[it])]
+        if server is None and found and found[-1] >= tools:
+            least = _NEAR_THE_BEST * max(map(scores.__getitem__, found))
+            found = [it for it in found if it < tools or scores[it] >= least]
         return heapq.nlargest(len(found) if limit is None else limit, found, key=scores.__getitem__)
 
     def _blended(self, query: str, by_words: dict[int, float]) -> dict[int, float]:

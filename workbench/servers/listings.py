@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from workbench.text import Json, compact
 from workbench.tokens.counting import count_each
 
 VERSION = 1
+UNUSED_SECONDS = 30 * 86_400
+SILENT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -56,23 +59,45 @@ class ListingCache:
         self._config = config
         self.listing: Listing | None = None
         self.route: Route | None = None
+        self._silence = (0.0, 0.0)  # When it last gave no answer, and how long it was given.
         # A cache that is damaged, or of another version, is as good as none.
         with suppress(OSError, StorageError, ValueError, LookupError, TypeError):
-            stored = json.loads(self._path().read_bytes())
+            path = self._path()
+            stored = json.loads(path.read_bytes())
             if stored["version"] == VERSION:
                 self.route = Route(stored["route"])
                 it = stored["listing"]
                 self.listing = it and Listing(tuple(it["tools"]), int(it["tokens"]), it["digest"])
+                when, waited = stored.get("silence", self._silence)
+                self._silence = (float(when), float(waited))
+                os.utime(path)  # In use, so not to be pruned.
+
+    def silent(self, seconds: float) -> bool:
+        """Whether it was never listed, and lately gave no answer in at least that time."""
+        when, waited = self._silence
+        return not self.listing and waited >= seconds and 0 <= time.time() - when < SILENT_SECONDS
+
+    def store_silence(self, seconds: float, route: Route) -> None:
+        self.route, self._silence = route, (time.time(), seconds)
+        self._write()
 
     def store(self, listing: Listing | None, route: Route) -> None:
-        if listing is self.listing and route is self.route:
-            return
-        self.listing, self.route = listing, route
-        stored = {"version": VERSION, "route": route, "listing": listing and vars(listing)}
+        if listing is not self.listing or route is not self.route:
+            self.listing, self.route = listing, route
+            self._write()
+
+    def _write(self) -> None:
+        stored = {
+            "version": VERSION,
+            "route": self.route,
+            "listing": self.listing and vars(self.listing),
+            "silence": self._silence,
+        }
         with suppress(OSError, StorageError):  # A full disk costs speed, and nothing else.
             path = self._path()
             private_folder(path.parent)
             write_atomically(path, compact(stored), private=True)
+            _prune(path.parent)
 
     def _path(self) -> Path:
         it = self._config
@@ -86,3 +111,12 @@ class ListingCache:
         ]
         key = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         return user_cache() / "tools" / f"{key[:32]}.json"
+
+
+def _prune(folder: Path) -> None:
+    """Each change to a config, such as a new token, leaves its old file behind."""
+    oldest = time.time() - UNUSED_SECONDS
+    for path in folder.iterdir():
+        with suppress(OSError):  # Another process may be pruning too.
+            if path.stat().st_mtime < oldest:
+                path.unlink()

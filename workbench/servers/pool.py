@@ -72,6 +72,10 @@ class ServerPool:
         """The last known tools. None for a server never listed, untrusted or disabled."""
         return self._server(name).listing()
 
+    def responsive(self) -> list[str]:
+        """The servers worth waiting for unasked: all but those that lately hung, never listed."""
+        return [name for name, server in self._servers.items() if not server.silent()]
+
     def log(self, name: str) -> list[str]:
         return self._server(name).log.lines()
 

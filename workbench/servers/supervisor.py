@@ -37,6 +37,7 @@ STEADY_SECONDS = 30  # Running this long forgives earlier crashes.
 UNASKED_RESTARTS = 5
 RELIST_PAUSE_SECONDS = 0.2
 
+_WAS_SILENT = "It gave no answer when last started. `mcp-workbench servers` tries it again."
 _ROUTES = {
     Transport.STDIO: (Route.PROBE, Route.HANDSHAKE),
     Transport.HTTP: (Route.PROBE, Route.HANDSHAKE, Route.SSE),
@@ -80,8 +81,13 @@ class Supervisor:
     def listing(self) -> Listing | None:
         return self._cache.listing if self.config.trusted and not self.config.disabled else None
 
+    def silent(self) -> bool:
+        return not self.barred() and self._cache.silent(self._around.limits().connect_seconds)
+
     def state(self) -> ServerState:
         status, failure = self.barred() or (self._status, self._failure)
+        if status is ServerStatus.IDLE and self.silent():
+            status, failure = ServerStatus.FAILED, Unreachable(_WAS_SILENT)
         listing, it = self.listing(), self.config
         return ServerState(
             name=it.name,
@@ -237,8 +243,8 @@ class Supervisor:
                     if link.cause is None:
                         await self._attend(session)
             except TimeoutError:
-                if child and not session.protocol:  # The probe may be what silenced it.
-                    self._cache.store(self._cache.listing, Route.HANDSHAKE)
+                unprobed = child and not session.protocol  # The probe may be what silenced it.
+                self._cache.store_silence(seconds, Route.HANDSHAKE if unprobed else route)
                 words = self.log.last_words()
                 raise Unreachable(
                     f"No answer within {seconds:g} s (limits.connect_seconds)."
