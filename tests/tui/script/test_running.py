@@ -13,12 +13,12 @@ ORDERS = "from servers import mock\nrows = await mock.orders(count=400)\nprint(l
 async def test_a_newcomer_runs_the_example_with_one_key(project, snapshot, size):
     async with running(Options(project=project.root), size=size) as app:
         await app.sees("get_sheet", "demo servers are used", "servers 5/5 ok")
-        await app.press("ctrl+r")
-        await app.sees("62 of 10,000 orders are pending", "saves 99.8%", "o200k_base")
-        await app.sees("405,869 tokens", "Calls 1")
         await app.until(
             lambda: all(it.status == "ready" for it in app.bridge.bench.servers.states())
         )
+        await app.press("ctrl+r")
+        await app.sees("62 of 10,000 orders are pending", "saves 99.8%", "o200k_base")
+        await app.sees("405,869 tokens", "Calls 1")
         app.app.query_one("NoticeLine").dismiss()
         await app.loses("demo servers")
         await app.loses("live")
