@@ -1,8 +1,13 @@
+import asyncio
+import sys
+from dataclasses import replace
+
 import pytest
 
-from tests.support.bench import received
+from tests.support.bench import flags, received
 from tests.tui.runs.watching import ending, start, watching
 from tests.tui.support import SIZES, assert_snapshot
+from tests.tui.terminal import Terminal
 from workbench.runs.record import CallStatus
 from workbench.tui.approvals import banner
 
@@ -120,3 +125,18 @@ async def test_the_palette_reaches_a_waiting_call_from_any_view(project):
         await app.sees("The agent reads this")
         await app.type("no\n")
         assert (await ending(run)).calls[0].error == "The user denied mock__append: no"
+
+
+async def test_a_reason_typed_without_a_pause_reaches_the_agent_whole(project, open_bench):
+    agent = open_bench(ASK, agent="robot")
+    words = flags(replace(agent.options, agent=None))
+    run = await start(agent, appending("one"))
+
+    def person():
+        with Terminal([sys.executable, "-m", "workbench", *words]) as terminal:
+            terminal.expect("asks to call")
+            terminal.expect("Allow once", terminal.send("\x1bOS"))
+            terminal.expect("Denied", terminal.send("xa bad idea\r"))
+
+    await asyncio.to_thread(person)
+    assert (await ending(run)).calls[0].error == "The user denied mock__append: a bad idea"

@@ -8,12 +8,13 @@ from rich.text import Text
 
 from workbench.runs.events import Waiting
 from workbench.tui.keys import ACTIONS, action, key_of
+from workbench.tui.runs.openers import opener
 
 ALLOW = action(
     "approvals.allow", "a", "Allow once", "Allow the waiting call", does="answer('allow')"
 )
-DENY = action("approvals.deny", "x", "Deny", "Deny the waiting call", does="answer('deny')")
-REVIEW = action(
+DENY = opener("approvals.deny", "x", "Deny", "Deny the waiting call", does="answer('deny')")
+REVIEW = opener(
     "approvals.review",
     "A",
     "Review, edit, always",

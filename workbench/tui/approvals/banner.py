@@ -53,35 +53,35 @@ class ApprovalBanner(Widget, Connected):
         if any(isinstance(it, _CHANGES) for it in message.events):
             self.attempt(self._look, "look")
 
-    def on_click(self) -> None:
-        self.action_answer("review")
+    async def on_click(self) -> None:
+        await self.action_answer("review")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.asking is not None
 
-    def action_answer(self, how: str) -> None:
+    async def action_answer(self, how: str) -> None:
         """Allow, deny or review the call that is in sight."""
+        from workbench.tui.approvals.review import Review, ask_why
+
         if (asking := self.asking) is None:
             return
-        if how == "allow" and not self._settled:
-            self._since = time.monotonic()
-            return
-        self._since, self._settled = time.monotonic(), False
-        self.attempt(lambda: self._answer(asking, how))
 
-    async def _answer(self, asking: Asking, how: str) -> None:
-        from workbench.tui.approvals.review import Review, reason_dialog
+        def decided(decision: Decision | None) -> None:
+            if decision:
+                self.attempt(lambda: self._send(asking, decision))
 
-        decision: Decision | None = Decision(True)
+        settled, self._settled, self._since = self._settled, False, time.monotonic()
         if how == "review":
-            decision = await self.app.push_screen_wait(Review(asking))
+            await self.app.push_screen(Review(asking), decided)
         elif how == "deny":
-            reason = await self.app.push_screen_wait(reason_dialog(asking))
-            decision = None if reason is None else Decision(False, reason=reason.strip())
-        if decision:
-            await self.bridge.call(self.bridge.watcher.answer(*asking.place, decision))
-            done = "Allowed" if decision.allow else "Denied"
-            self.post_message(Confirmed(f"{done} {asking.waiting.call.tool}."))
+            await ask_why(self, asking, decided)
+        elif settled:
+            decided(Decision(True))
+
+    async def _send(self, asking: Asking, decision: Decision) -> None:
+        await self.bridge.call(self.bridge.watcher.answer(*asking.place, decision))
+        done = "Allowed" if decision.allow else "Denied"
+        self.post_message(Confirmed(f"{done} {asking.waiting.call.tool}."))
 
     async def _look(self) -> None:
         def waiting() -> list[Asking]:

@@ -1,6 +1,6 @@
 """The dialogs in which one waiting call is read whole, edited and answered."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from rich.text import Text
@@ -14,6 +14,7 @@ from workbench.runs.approval import Decision, Scope
 from workbench.text import Json, compact
 from workbench.tui.approvals.asking import Asking
 from workbench.tui.keys import ACTIONS, action, key_of
+from workbench.tui.runs.openers import opener
 from workbench.tui.text import one_line
 from workbench.tui.widgets.dialogs import AskText, Dialog, EditJson, buttons
 from workbench.tui.widgets.text_pane import TextPane, value_part
@@ -23,15 +24,20 @@ _ANSWERS = [
     action("review.once", "a", "Allow once", does="allow('once')"),
     action("review.run", "r", "For this run", "Allow its tool for this run", does="allow('run')"),
     action("review.always", "!", "Always", "Always allow its tool", does="allow('always')"),
-    action("review.edit", "e", "Edit", "Edit its arguments, and allow it"),
-    action("review.deny", "x", "Deny", "Deny it, with a reason"),
+    opener("review.edit", "e", "Edit", "Edit its arguments, and allow it"),
+    opener("review.deny", "x", "Deny", "Deny it, with a reason"),
 ]
 
 
-def reason_dialog(asking: Asking) -> AskText:
+async def ask_why(opener: Widget, asking: Asking, then: Callable[[Decision], object]) -> None:
+    def given(reason: str | None) -> None:
+        if reason is not None:
+            then(Decision(False, reason=reason.strip()))
+
     call = asking.waiting.call
     arguments = one_line(compact(call.arguments), width=140).plain
-    return AskText(f"Deny {call.tool}", "", f"{arguments}\n\nWhy? The agent reads this. Optional.")
+    detail = f"{arguments}\n\nWhy? The agent reads this. Optional."
+    await opener.app.push_screen(AskText(f"Deny {call.tool}", "", detail), given)
 
 
 class Review(Dialog[Decision]):
@@ -73,23 +79,20 @@ class Review(Dialog[Decision]):
     def action_allow(self, scope: str) -> None:
         self.dismiss(Decision(True, Scope(scope)))
 
-    def action_deny(self) -> None:
-        async def work() -> None:
-            if (reason := await self.app.push_screen_wait(reason_dialog(self._asking))) is not None:
-                self.dismiss(Decision(False, reason=reason.strip()))
+    async def action_deny(self) -> None:
+        await ask_why(self, self._asking, self.dismiss)
 
-        self.attempt(work)
-
-    def action_edit(self) -> None:
-        async def work() -> None:
-            if len(compact(self._call.arguments)) > _MOST_EDITED:
-                raise WorkbenchError("These are too long to edit. Deny it, and say what to change.")
-            title = f"Arguments of {self._call.tool}"
-            editor = EditJson(title, self._call.arguments, accept="Allow", check=self._check)
-            if (arguments := await self.app.push_screen_wait(editor)) is not None:
+    async def action_edit(self) -> None:
+        def edited(arguments: Json | None) -> None:
+            if arguments is not None:
                 self.dismiss(Decision(True, arguments=arguments))
 
-        self.attempt(work)
+        if len(compact(self._call.arguments)) > _MOST_EDITED:
+            self.failed(WorkbenchError("These are too long to edit. Deny it, and say why."))
+            return
+        title = f"Arguments of {self._call.tool}"
+        editor = EditJson(title, self._call.arguments, accept="Allow", check=self._check)
+        await self.app.push_screen(editor, edited)
 
     def _check(self, arguments: Json) -> None:
         if "[secret]" in compact(arguments):

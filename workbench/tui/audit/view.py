@@ -20,6 +20,7 @@ from workbench.tui.audit.findings import Line, lines_of
 from workbench.tui.audit.sources import Sources, sources_form
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import OpenInEditor
+from workbench.tui.runs.openers import opener
 from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line
 from workbench.tui.view import View
@@ -35,7 +36,7 @@ class AuditView(View):
     DEFAULT_CSS = "AuditView #summary { padding: 0 1; margin-bottom: 1; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         action("audit.draft", "e", "Draft", "Turn this chain into a draft script", show=True),
-        action(
+        opener(
             "audit.choose", "l", "Logs, compare", "Audit logs, or compare two periods", show=True
         ),
         action("audit.export", "w", "Export", "Write the audit to a file", show=True),
@@ -86,15 +87,15 @@ class AuditView(View):
     def action_again(self) -> None:
         self.attempt(self._audit, "audit")
 
-    def action_choose(self) -> None:
-        async def work() -> None:
-            form = sources_form(self.bench.project.root, self._form)
-            if sources := await self.app.push_screen_wait(form):
+    async def action_choose(self) -> None:
+        def chosen(sources: Sources | None) -> None:
+            if sources:
                 self._sources, self._form, self.report = sources, form.values, None
                 self._unfolded.clear()
                 self.action_again()
 
-        self.attempt(work)
+        form = sources_form(self.bench.project.root, self._form)
+        await self.app.push_screen(form, chosen)
 
     def action_draft(self) -> None:
         """Of the chain under the cursor, or else of the heaviest."""

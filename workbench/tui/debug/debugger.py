@@ -16,6 +16,7 @@ from workbench.tui.debug import traps
 from workbench.tui.debug.panel import DebugPanel
 from workbench.tui.debug.source import SourceView
 from workbench.tui.keys import action, key_of
+from workbench.tui.runs.openers import opener
 from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
@@ -27,7 +28,7 @@ class Debugger(DebugPanel):
     DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         action("debug.breakpoint", "b,f9", "Breakpoint", "Set or clear a breakpoint", show=True),
-        action("debug.condition", "B", "Condition", "Set a breakpoint with a condition"),
+        opener("debug.condition", "B", "Condition", "Set a breakpoint with a condition"),
     ]
 
     @dataclass
@@ -94,10 +95,10 @@ class Debugger(DebugPanel):
         line = self._source.cursor + 1
         self._set_breakpoint(line, None if line in self._conditions() else "")
 
-    def action_condition(self) -> None:
+    async def action_condition(self) -> None:
         line = self._source.cursor + 1
         now = self._conditions().get(line, "")
-        self.app.push_screen(
+        await self.app.push_screen(
             AskText(f"Stop at line {line} when", now, check=traps.check_condition),
             lambda it: None if it is None else self._set_breakpoint(line, it.strip()),
         )

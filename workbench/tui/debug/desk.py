@@ -43,10 +43,13 @@ class DebugDesk(Container, Connected):
         self.post_message(self.Changed())
 
     async def ask_and_arm(self) -> None:
+        def given(trap: Trap | None) -> None:
+            if trap:
+                self._form = form.values
+                self.attempt(lambda: self.arm(trap))
+
         form = traps.trap_form(self._form)
-        if trap := await self.app.push_screen_wait(form):
-            self._form = form.values
-            await self.arm(trap)
+        await self.app.push_screen(form, given)
 
     def caught(self, heard: list[events.Event]) -> str | None:
         """The run that has just stopped in this app's trap, unless it is open already."""

@@ -18,6 +18,7 @@ from workbench.runs.stops import SCRIPT, Frame, Step, Stop, TaskState, Variable
 from workbench.tui.debug import wording
 from workbench.tui.debug.evaluate_line import EvaluateLine
 from workbench.tui.keys import action, key_of
+from workbench.tui.runs.openers import opener
 from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line, plain, tone
 from workbench.tui.view import Connected, styles
@@ -43,8 +44,8 @@ class DebugPanel(Vertical, Connected):
         action("debug.pause", "space", "Pause", "Pause the script", show=True),
         action("debug.up", "u", "Up", "Go to the calling frame", show=True, does="frame(-1)"),
         action("debug.down", "d", "Down", "Go to the called frame", show=True, does="frame(1)"),
-        action("debug.evaluate", "i", "Evaluate", "Evaluate in this frame"),
-        action("debug.change", "v", "Change", "Change this variable", show=True),
+        opener("debug.evaluate", "i", "Evaluate", "Evaluate in this frame"),
+        opener("debug.change", "v", "Change", "Change this variable", show=True),
     ]
 
     @dataclass

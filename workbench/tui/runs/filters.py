@@ -1,9 +1,12 @@
 """The ways to narrow the list of runs."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from workbench.core import Workbench
+from workbench.errors import StorageError
 from workbench.runs.history import RunFilter
 from workbench.runs.record import Status
 from workbench.tui.widgets.picker import Choice, Picker, matching
@@ -27,9 +30,7 @@ def described(only: RunFilter) -> str:
     return " · ".join(it for it in said if it)
 
 
-def filter_picker(
-    only: RunFilter, agents: Sequence[str], tools: Sequence[str]
-) -> Picker[RunFilter]:
+def filter_picker(bench: Workbench, only: RunFilter) -> Picker[RunFilter]:
     """Each choice adds to the filter in force, or takes its part out again."""
 
     def choice(**part: Any) -> Choice[RunFilter]:
@@ -42,14 +43,24 @@ def filter_picker(
         if only != RunFilter():
             yield Choice(RunFilter(), "all runs", "clears the filter")
         yield from (choice(incident=it) for it in _INCIDENTS)
-        yield from (choice(agent=it) for it in (*agents, ""))
+        yield from (choice(agent=it) for it in (*agents(), ""))
         yield from (choice(status=it) for it in Status)
+        tools = [it.id for it in bench.catalog.tools()]
         yield from (choice(tool=it) for it in dict.fromkeys([only.tool, *tools]) if it)
 
-    listed = list(standing())
+    def agents() -> list[str]:
+        try:
+            return bench.journal.agents()
+        except StorageError:  # The list of runs says so.
+            return []
+
+    listed = functools.cache(lambda: list(standing()))  # In the picker's thread.
 
     def find(typed: str) -> list[Choice[RunFilter]]:
         word = typed.strip()
-        return [*matching(listed, word), *([choice(tool=word), choice(text=word)] if word else [])]
+        return [
+            *matching(listed(), word),
+            *([choice(tool=word), choice(text=word)] if word else []),
+        ]
 
     return Picker("Show only runs that", find)

@@ -59,7 +59,8 @@ class RunList(Vertical, Connected):
         self.reload()
 
     def point_at(self, run_id: str) -> None:
-        self._pointed, self.following, self._landing = run_id, False, None
+        self.following = self.following and run_id == self._pointed
+        self._pointed, self._landing = run_id, None
         self.reload()
 
     def reload(self) -> None:
@@ -112,7 +113,7 @@ class RunList(Vertical, Connected):
         elif self.following and self.rows.has_focus and not watching:
             place = 0
         self.rows.show(runs, place)
-        if place is not None or self._pointed is None or not runs:
+        if place is not None or self._pointed is None:
             self._point()
         self._label(len(found))
 

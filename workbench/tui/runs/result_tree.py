@@ -14,6 +14,7 @@ from textual.widgets import Input, Static
 from workbench.runs.record import Call
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.branches import Branch, Route, branches_of, matches, trunk
+from workbench.tui.runs.openers import opener
 from workbench.tui.runs.rows import Rows, spread
 from workbench.tui.text import one_line
 from workbench.tui.view import Connected
@@ -68,7 +69,7 @@ class ResultDialog(Dialog[None]):
     """
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        action("result.search", "slash", "Search", "Search a result's keys and values"),
+        opener("result.search", "slash", "Search", "Search a result's keys and values"),
         action("result.next", "n", "Next match", does="match(1)"),
         action("result.previous", "N", "Previous match", does="match(-1)"),
         action("result.unfold", "right", "Open a branch"),

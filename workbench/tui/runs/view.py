@@ -27,6 +27,7 @@ from workbench.tui.runs.charts import Charts
 from workbench.tui.runs.detail import PAGE_KEYS, RunDetail
 from workbench.tui.runs.filters import filter_picker
 from workbench.tui.runs.listing import RunList
+from workbench.tui.runs.openers import opener
 from workbench.tui.runs.result_tree import ResultDialog
 from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line
@@ -47,13 +48,13 @@ class RunsView(View):
         action("runs.arm", "b", "Stop next", "Stop the next agent script, or don't", show=True),
         action("runs.debug", "d", "Debug", "Debug this run: pause it, or replay it", show=True),
         action("runs.edit", "e", "Edit", "Copy this run to the editor", show=True),
-        action("runs.filter", "f", "Filter", "Filter runs: agent, tool, status...", show=True),
+        opener("runs.filter", "f", "Filter", "Filter runs: agent, tool, status...", show=True),
         action("runs.cancel", "k,f8", "Cancel", "Cancel this run", show=True),
         action("runs.replay", "r", "Replay", "Replay this run from its recording", show=True),
         action("runs.charts", "t", "Charts", "Chart runs, failures and savings", show=True),
-        action("runs.search", "slash", "Search", "Search runs' code and output", show=True),
+        opener("runs.search", "slash", "Search", "Search runs' code and output", show=True),
         action("runs.promote", "ctrl+g", "Promote", "Promote this run to a skill", show=True),
-        action("runs.trap", "B", "Stop where", "Stop the next agent script at..."),
+        opener("runs.trap", "B", "Stop where", "Stop the next agent script at..."),
         action("runs.value", "o", "Value", "Open this run's value as a tree"),
         action("runs.audit", "u", "Audit", "Audit: where do my tokens go?"),
         action("runs.copy", "y", "Copy", "Copy this run's record"),
@@ -152,14 +153,14 @@ class RunsView(View):
         self._search.display = False
         self._take_focus()
 
-    def action_answer(self, how: str) -> None:
-        self._banner.action_answer(how)
+    async def action_answer(self, how: str) -> None:
+        await self._banner.action_answer(how)
 
     def action_arm(self) -> None:
         self.attempt(lambda: self.desk.arm(None if self.bridge.watcher.armed else Trap(True)))
 
-    def action_trap(self) -> None:
-        self.attempt(self.desk.ask_and_arm)
+    async def action_trap(self) -> None:
+        await self.desk.ask_and_arm()
 
     def action_page(self, name: str) -> None:
         self.detail.turn_to(name)
@@ -167,26 +168,22 @@ class RunsView(View):
     def action_audit(self) -> None:
         self.post_message(messages.ShowView("audit"))
 
-    def action_charts(self) -> None:
-        self.app.push_screen(Charts(self.list.only))
+    async def action_charts(self) -> None:
+        await self.app.push_screen(Charts(self.list.only))
 
     def action_search(self) -> None:
         self.remove_class("zoomed")
         self._search.display, self._search.value = True, self.list.only.text or ""
         self.screen.set_focus(self._search)
 
-    def action_filter(self) -> None:
-        async def work() -> None:
-            agents = await asyncio.to_thread(self.bench.journal.agents)
-            tools = await asyncio.to_thread(lambda: [it.id for it in self.bench.catalog.tools()])
-            if only := await self.app.push_screen_wait(
-                filter_picker(self.list.only, agents, tools)
-            ):
+    async def action_filter(self) -> None:
+        def chosen(only: RunFilter | None) -> None:
+            if only:
                 self.remove_class("zoomed")
                 self.list.narrow_to(only)
                 self._take_focus()
 
-        self.attempt(work)
+        await self.app.push_screen(filter_picker(self.bench, self.list.only), chosen)
 
     def action_debug(self) -> None:
         self._with_run(lambda it: self.desk.open(it.id))
