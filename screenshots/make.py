@@ -9,7 +9,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from screenshots import debugging
+from screenshots import debugging, skills
 from tests.support.paths import CACHE
 from tests.tui.support import Driver, running
 from workbench.core import Workbench
@@ -66,10 +66,7 @@ async def make(root: Path) -> None:
         await app.sees("drive__get_sheet")
         await save(app, "audit")
 
-        await app.press("f6")
-        await app.sees("paginate")
-        await save(app, "skills")
-
+        await skills.stage(app, agent, save)
         await debugging.stage(app, agent, save)
 
 

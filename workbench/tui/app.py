@@ -208,10 +208,10 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         await self.show_view("script")
         self.script.insert_call(message.tool_id)
 
-    def on_promote(self, message: messages.Promote) -> None:
+    async def on_promote(self, message: messages.Promote) -> None:
         from workbench.tui.skills.promote import PromoteDialog
 
-        self.push_screen(PromoteDialog(message.run_id))
+        await self.push_screen(PromoteDialog(message.run_id))
 
     def on_confirmed(self, message: messages.Confirmed) -> None:
         self.clear_notifications()

@@ -58,6 +58,14 @@ def test_keys_typed_ahead_keep_their_order(project):
     assert path.read_text() == "#adc"
 
 
+def test_keys_typed_ahead_reach_the_view_that_they_open(project):
+    with app(project, script(project, "")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("mock__orders", terminal.send("\x1bOQ/orders"))
+        terminal.expect("sum 42", terminal.send("\x1bOR\x0eprint('sum', 6 * 7)\x12"))
+    assert (project.root / "settings.toml").read_text() == ""
+
+
 def test_no_color_is_obeyed(project):
     with app(project, env={"NO_COLOR": "1"}) as terminal:
         terminal.expect("1/1 ok")

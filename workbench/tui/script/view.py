@@ -138,9 +138,10 @@ class ScriptView(View):
 
         self.attempt(work)
 
-    def action_promote(self) -> None:
+    async def action_promote(self) -> None:
         try:
-            self.post_message(Promote(self.desk.promotable()))
+            # Not posted, which would queue it behind the keys of the skill's name.
+            await self.app._dispatch_message(Promote(self.desk.promotable()))
         except WorkbenchError as error:
             self.post_message(Notice(str(error)))
 
