@@ -56,6 +56,11 @@ def test_call_prints_the_result_itself(mock, mock_json):
     assert mock("call", "mock__sleep", "--arg", "seconds=0").stdout == "awake\n"
 
 
+def test_an_argument_too_large_for_a_number_stays_text(mock_json):
+    echoed = mock_json("call", "mock__echo", "--arg", "sha=12e4567", "--arg", "n=1e3")
+    assert echoed == {"sha": "12e4567", "n": 1000}
+
+
 @pytest.mark.parametrize(
     ("tool", "kind"), [("fail", "tool"), ("orders", "invalid"), ("crash", "unknown")]
 )

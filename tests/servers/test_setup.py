@@ -240,8 +240,34 @@ def test_credential_is_collected_and_never_shown(project, entry):
 def test_harmless_values_are_not_secrets(project):
     env = {"DATA": "${HOME}/x", "KEY_FILE": "k.pem", "AUTH": "true", "MODEL": "text-embedding-3"}
     env |= {"MAX_TOKENS": "4096", "AUTHOR": "someone", "API": URL}
-    entry = {"command": "run", "args": ["${HOME}", "--port", "8080"], "env": env}
+    env |= {"MAX_OUTPUT_TOKENS": "100000", "TOKEN_TTL": "3600000", "TOKENIZER": "cl100k_base"}
+    env |= {"JIRA_PROJECT_KEY": "SHOP", "sortKey": "created_at", "AUTH_USER": "someone"}
+    args = ["${HOME}", "--port", "8080", "--max-tokens", "200000"]
+    entry = {"command": "run", "args": args, "env": env}
     assert found(project, {"a": entry}, trusted=True).servers()[0].secrets == ()
+
+
+@pytest.mark.parametrize("name", ["PROJECT_KEY_SECRET", "ADMIN_TOKENS", "WORKSPACE_KEY", "dbPass"])
+def test_a_name_that_resembles_a_harmless_one_is_still_secret(project, name):
+    entry = {"command": "run", "env": {name: "123456"}}
+    assert found(project, {"a": entry}, trusted=True).servers()[0].secrets == ("123456",)
+
+
+def test_a_command_line_that_starts_with_a_path_is_split_unless_it_is_one_path(project):
+    for name in ("my", "my server"):
+        (project.root / name).touch()
+    lines = {"line": "./my --port 1 'a b'", "path": "./my server", "gone": "./no such"}
+    setup = found(project, {name: {"command": it} for name, it in lines.items()}, trusted=True)
+    assert [(it.command, it.args) for it in setup.servers()] == [
+        ("./my", ("--port", "1", "a b")),
+        ("./my server", ()),
+        ("./no such", ()),
+    ]
+
+
+def test_a_comment_written_as_an_entry_is_no_server(project):
+    setup = found(project, {"//": "ours", "_comment": ["a", "b"], "_real": STDIO, "bad": "npx"})
+    assert list(by_name(setup)) == ["_real", "bad"]
 
 
 def test_trust_shows_what_would_run_whatever_the_file_calls_secret(project):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -82,10 +83,15 @@ def parse_args(pairs: tuple[str, ...]) -> Json:
         if not (name and equals):
             raise click.UsageError(f'--arg takes NAME=VALUE, not "{pair}".')
         try:
-            args[name] = json.loads(text, parse_constant=str)
+            args[name] = json.loads(text, parse_constant=str, parse_float=_finite)
         except (ValueError, RecursionError):
             args[name] = text
     return args
+
+
+def _finite(text: str) -> float | str:
+    """A hash such as 12e4567 reads as a number too large to hold, and must not become infinity."""
+    return float(text) if math.isfinite(float(text)) else text
 
 
 def parse_object(text: str, what: str) -> Json:

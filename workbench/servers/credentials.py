@@ -12,7 +12,15 @@ _NAME = re.compile(
     r"|(?:key|(?<![a-z])(?:pass|pwd|pat|auth|sig|dsn|jwt))s?(?![a-z])",
     re.IGNORECASE,
 )
-_ABOUT_ONE = re.compile(r"[-_](?:file|path|dir|type|mode|method|name|limit|enabled)$", re.I)
+# A value wrongly taken for a credential is blanked out of every result that happens to hold it.
+_ABOUT_ONE = re.compile(
+    r"_(?:file|path|dir|type|mode|method|name|limit|enabled|ttl|timeout|expiry|lifetime|ms|seconds"
+    r"|budget|count|length|size|prefix|provider|scopes?|endpoint|domain|host|user|username|email)$"
+)
+_ANOTHER_SENSE = re.compile(
+    r"tokeniz|(?<![a-z])(?:(?:max|min|num)_(?:[a-z]+_)?tokens"
+    r"|(?:project|space|issue|sort|partition|foreign|cache)_keys?)(?![a-z])"
+)
 _PATH = re.compile(r"(?:~|\.{0,2})/[^+=]*|[A-Za-z]:[\\/].*")
 _PLAIN = re.compile(r"true|false|none|null|auto|oauth2?|basic|bearer|\d{1,5}", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$\{[^{}]*\}|\{(?:env|file):[^{}]*\}")
@@ -113,7 +121,8 @@ def _in_text(text: str) -> list[str]:
 
 
 def _is_named(name: str) -> bool:
-    return bool(_NAME.search(name)) and not _ABOUT_ONE.search(name)
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
+    return bool(_NAME.search(_ANOTHER_SENSE.sub("", name))) and not _ABOUT_ONE.search(name)
 
 
 def _may_be_secret(value: str) -> bool:

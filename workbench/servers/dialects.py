@@ -67,7 +67,7 @@ def listed(document: Json, source: str) -> dict[tuple[str, ...], Any]:
                 keys, table = (key, "servers"), table["servers"]
             # Gemini CLI keeps options under this key, and OpenCode a bare switch for a server.
             table = {name: it for name, it in table.items() if _describes_server(it)}
-        found |= {(*keys, name): it for name, it in table.items()}
+        found |= {(*keys, name): it for name, it in table.items() if not _is_comment(name, it)}
     return found
 
 
@@ -111,6 +111,11 @@ def map_texts(value: Any, change: Any) -> Any:
     if isinstance(value, list):
         return [map_texts(it, change) for it in value]
     return change(value) if isinstance(value, str) else value
+
+
+def _is_comment(name: str, value: Any) -> bool:
+    """Plain JSON has no comments, so people write `"//": "..."` or `"_comment": "..."`."""
+    return name.startswith(("//", "#", "_", "$")) and not isinstance(value, dict)
 
 
 def _describes_server(value: Any) -> bool:

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from workbench.servers.config import ServerConfig, Transport
@@ -23,7 +25,7 @@ def untrusted(name: str, entry: Json, source: str) -> ServerConfig:
 def resolve(name: str, written: Json, source: str, root: Path) -> ServerConfig | None:
     """The server with its variables expanded; None where it turns out to be the gateway."""
     variables = Variables(root)
-    entry = map_texts(written, variables.expand)
+    entry = _split_command(map_texts(written, variables.expand), variables)
     if is_gateway(name, written) or is_gateway(name, entry):
         return None
     if "envFile" in entry:
@@ -46,6 +48,17 @@ def resolve(name: str, written: Json, source: str, root: Path) -> ServerConfig |
         disabled="disabled" in entry,
         problem=f'{source}: "{name}" {problem}' if problem else None,
     )
+
+
+def _split_command(entry: Json, variables: Variables) -> Json:
+    """Cursor takes a whole command line as "command". Only the disk tells it from a spaced path."""
+    line = entry.get("command", "")
+    if " " in line and not entry.get("args") and not os.path.exists(variables.path(line)):
+        with suppress(ValueError):
+            program, *args = shlex.split(line)
+            if os.path.isfile(variables.path(program)):
+                return entry | {"command": program, "args": args}
+    return entry
 
 
 def _unusable(name: str, entry: Json) -> str | None:
