@@ -79,7 +79,8 @@ class Directory:
             with contextlib.suppress(CallError, NotFoundError):
                 await self._pool.connect(name)
 
-        names = self._pool.names() if servers is None else servers
+        everyone = self._pool.names if fresh else self._pool.responsive
+        names = everyone() if servers is None else servers
         if wanted := [it for it in names if fresh or self._pool.listing(it) is None]:
             await asyncio.gather(*map(connect, wanted))
 
