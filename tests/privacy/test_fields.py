@@ -14,6 +14,8 @@ PEOPLE = [
     {"customer_name": "Ann Lee"},
     {"from_name": "Ann Lee", "from_email": "ann@example.com"},
     {"assignee": "Ann Lee"},
+    {"full_name": "Ann Lee - Sales"},
+    {"full_name": "Ann Sa"},
     {"author": {"id": 1, "name": "Ann Lee"}},
     {"users": [{"name": "Bo Ek"}, {"name": "Ann Lee"}]},
     [{"name": "Widget", "size": 1}, {"name": "Ann Lee", "meta": {"a": 1}, "mobile": "467 3395"}],
@@ -26,6 +28,8 @@ THINGS = [
     {"name": "Q3 Report", "owner_email": "[EMAIL_1]"},
     {"name": "Q3 Report", "owner": {"email": "[EMAIL_1]"}},
     {"customer": "Acme Corp", "shipping": "Next Day", "file_name": "Annual Report"},
+    {"customer": "Harbor Freight", "buyer": "Ember Foods", "customer_name": "Cobalt Energy"},
+    {"customers": [{"name": "Alder Studio", "email": "[EMAIL_1]"}]},
     {"phone": "n/a", "mobile": True, "first_name": "", "ip": "127.0.0.1", "card": "visa"},
     {"properties": {"first_name": {"type": "string"}, "name": {"type": "string"}}},
 ]

@@ -62,6 +62,17 @@ def test_a_name_is_not_found_inside_other_words(privacy):
     assert masked == "[NAME_1] will plan the Annual with [NAME_2]和[NAME_3]先生"
 
 
+def test_a_first_or_last_name_is_masked_alone_once_the_full_name_was_seen(privacy):
+    privacy.learn([{"full_name": it} for it in ("Zoë van Harbor", "Mark Okonedo")])
+    text = "Hi Zoë! OKONEDO, Zo\\u00eb Harbor"
+    assert privacy.mask_text(text) == "Hi [NAME_1]! [NAME_2], [NAME_1] [NAME_3]"
+    assert privacy.restore("[NAME_1] [NAME_2]") == "Zoë OKONEDO"
+    things = "Mark the van in the harbor for Harbor Freight"
+    assert privacy.mask_text(things) == things
+    privacy.learn({"last_name": "Harbor"})
+    assert privacy.mask_text("harbor") == "[NAME_4]"
+
+
 def test_values_that_overlap_are_both_masked(privacy):
     privacy.learn([{"full_name": "Ann Lee"}, {"full_name": "Lee Wong"}])
     assert privacy.mask_text("Ann Lee Wong") == "[NAME_1] [NAME_2]"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from workbench.privacy.names import names_an_organisation, reads_as_name
 from workbench.privacy.patterns import digits_of, is_personal_ip, names_an_id
 from workbench.privacy.placeholders import (
     ADDRESS,
@@ -77,8 +78,6 @@ _BLANKS = _set(
     "undefined anonymous redacted tbd true false string str"
 )
 _UNSET = (None, "", "-", "n/a", "N/A", "unknown")
-_COMPANIES = _set("inc llc ltd gmbh corp co plc ag sa company team group bot labs corporation")
-_PARTICLES = _set("de del della der den di da dos du la le van von bin al el y")
 _PHONE = re.compile(
     r"(?!\d{4}-\d\d-\d\d)(?:tel:)?[+(\d][\d\s()./+-]+(?:[a-z. ]{1,6}\d{1,6})?", re.I
 )
@@ -170,19 +169,12 @@ def kind_in_field(mark: Mark, value: object) -> str | None:
     return NAME if kind == _ROLE else kind
 
 
-def reads_as_name(text: str) -> bool:
-    words = [it for it in text.split(" ") if it not in _PARTICLES]
-    return len(words) <= 4 and all(
-        not it[:1].islower() and re.sub("[-'’.,]", "", it).isalpha() for it in words
-    )
-
-
 def _fits(kind: str, text: str) -> bool:
     if kind == NAME:
-        return len(text) <= 100 and text[0].isalpha() and not _NOT_A_NAME.search(text)
+        thing = _NOT_A_NAME.search(text) or names_an_organisation(text, surely=True)
+        return len(text) <= 100 and text[0].isalpha() and not thing
     if kind == _ROLE:
-        *given, family = text.split(" ")
-        return bool(given) and reads_as_name(text) and _plain(family) not in _COMPANIES
+        return " " in text and reads_as_name(text) and not names_an_organisation(text, surely=False)
     if kind == EMAIL:
         return "@" in text[1:-1] and len(text.split()) == 1 and text.count("@") == 1
     if kind == ADDRESS:

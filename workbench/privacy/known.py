@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
+from workbench.privacy.names import EVERYDAY, is_used_as_name, parts_of
 from workbench.privacy.patterns import digits_of
 from workbench.privacy.placeholders import CARD, IBAN, NAME, PHONE, SSN
 from workbench.privacy.spans import Needles, Span, fold
@@ -15,14 +16,6 @@ from workbench.privacy.values import Leaf
 _LONGEST = 10_000
 _PLAIN = re.compile(r"[A-Za-z0-9 .,()+@#_-]*")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|\\u[0-9a-f]{4}|\\x[0-9a-f]{2}|%[0-9a-f]{2})\Z")
-# Names that are also words of prose or code. In lower case they are taken for the word.
-_EVERYDAY = frozenset(
-    """will may mark bill page price long young white black brown green gray grey rose grace hope
-    art max min sum day case field key read rich frank pat sue don rob ray dawn joy love best
-    little short small strong west north south east king park hill wood stone bell cook hall lane
-    low new news post power rule can the and not for test user admin name first last root
-    guest support sales info team system default main data value total status id email""".split()  # noqa: SIM905
-)
 
 
 def is_distinctive(value: Leaf) -> bool:
@@ -35,6 +28,7 @@ class Known:
     def __init__(self) -> None:
         # By folded spelling: the kind, the value, and whether the spelling is an escaped one.
         self._spellings: dict[str, tuple[str, Leaf, bool]] = {}
+        self._parts: dict[str, tuple[str, Leaf, bool]] = {}  # Likewise, the words of full names.
         self._waiting: list[tuple[str, Leaf]] = []
         self._tiers: list[Needles] = []
         self._lock = threading.Lock()
@@ -47,30 +41,46 @@ class Known:
     def find(self, text: str, folded: str) -> Iterator[Span]:
         for tier in self._indexed():
             for needle, start, end in tier.find(folded):
-                kind, value, escaped = self._spellings[needle]
-                written = text[start:end]
                 if not _stands_alone(folded, start, end):
                     continue
-                if kind == NAME and written.islower() and (end - start < 3 or needle in _EVERYDAY):
+                if known := self._spellings.get(needle):
+                    kind, value, escaped = known
+                elif is_used_as_name(text, start, end):
+                    kind, value, escaped = self._parts[needle]
+                else:
+                    continue
+                written = text[start:end]
+                if kind == NAME and written.islower() and (end - start < 3 or needle in EVERYDAY):
                     continue
                 yield Span(start, end, kind, value if escaped or written == str(value) else written)
 
     def _indexed(self) -> list[Needles]:
         """An automaton cannot grow, so new values get a small one, merged with others in time."""
         with self._lock:
-            needles = []
+            needles: list[str] = []
             for kind, value in self._waiting:
-                for spelling, escaped in _spellings(kind, str(value).strip()):
-                    needle = fold(spelling)
-                    if len(needle) <= _LONGEST and needle not in self._spellings:
-                        self._spellings[needle] = (kind, value, escaped)
-                        needles.append(needle)
+                needles += self._enter(self._spellings, kind, value)
+                for part in parts_of(str(value).strip()) if kind == NAME else ():
+                    if fold(part) not in self._parts:
+                        needles += self._enter(self._parts, kind, part)
             self._waiting.clear()
             while self._tiers and len(self._tiers[-1].needles) <= 4 * len(needles):
                 needles += self._tiers.pop().needles
             if needles:
                 self._tiers.append(Needles(needles))
             return self._tiers.copy()
+
+    def _enter(
+        self, table: dict[str, tuple[str, Leaf, bool]], kind: str, value: Leaf
+    ) -> Iterator[str]:
+        """Gives those of the value's spellings that are not searched for yet."""
+        for spelling, escaped in _spellings(kind, str(value).strip()):
+            needle = fold(spelling)
+            if len(needle) <= _LONGEST and needle not in table:
+                is_new = needle not in self._spellings and needle not in self._parts
+                table[needle] = (kind, value, escaped)
+                if is_new:
+                    yield needle
 
 
 def _spellings(kind: str, text: str) -> Iterator[tuple[str, bool]]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from workbench.privacy.fields import Fields, kind_in_field, reads_as_name
+from workbench.privacy.fields import Fields, kind_in_field
+from workbench.privacy.names import reads_as_name
 from workbench.privacy.placeholders import NAME
 from workbench.privacy.spans import Needles, Span, unescape
 from workbench.privacy.values import Leaf
