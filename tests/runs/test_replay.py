@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tests.support.bench import received, until
+from workbench.errors import WorkbenchError
 from workbench.runs.request import RunRequest
 
 MOCK = "import asyncio, datetime, os, random, time, uuid\nfrom servers import mock\n"
@@ -115,6 +116,26 @@ async def test_a_resumed_script_never_repeats_a_write(bench, project):
     last = await bench.run(bench.resume(typo.id, script(4, "len(await mock.items())")))
     assert [it.status for it in last.calls] == ["replayed"] * 3 + ["ok"] * 2
     assert last.value == 4
+
+
+async def test_resuming_the_first_attempt_again_repeats_no_write_of_a_later_one(bench, project):
+    def script(items, end):
+        return MOCK + "".join(f"await mock.append(item='{it}')\n" for it in items) + end
+
+    first = await bench.run(script("a", "1 / 0"))
+    await bench.run(bench.resume(first.id, RunRequest(script("ab", "await mock.items()\n1 / 0"))))
+    live = await bench.run(bench.replay(first.id, script("c", "1 / 0"), live=True))
+    whole = RunRequest(script("abcd", "await mock.items()"))
+    for attempt in (first, live):
+        assert (await bench.run(bench.resume(attempt.id, whole))).value == list("abcd")
+
+
+async def test_a_run_is_not_resumed_twice_at_once(bench):
+    first = await bench.run("1 / 0")
+    request = RunRequest("import asyncio\nawait asyncio.sleep(60)")
+    second = await bench.start(bench.resume(first.id, request))
+    with pytest.raises(WorkbenchError, match=f"{second.id} has already resumed"):
+        bench.resume(first.id, request)
 
 
 async def test_a_call_of_unknown_outcome_is_reported_and_not_repeated(bench, project):

@@ -139,6 +139,15 @@ class History:
         rest["flaws"] = tuple(rest["flaws"])
         return Recording(calls=calls, wall=tuple(wall), **rest)
 
+    def offspring(self, run_id: str) -> list[RunSummary]:
+        """The runs that resumed or replayed this one, or one of those, oldest first."""
+        query = """WITH RECURSIVE family (id) AS
+            (SELECT id FROM runs WHERE parent = ? UNION
+            SELECT runs.id FROM runs JOIN family ON parent = family.id)
+            SELECT runs.* FROM family JOIN runs USING (id) ORDER BY seq"""
+        with self._store.reading() as database:
+            return [_summary(it) for it in database.execute(query, (run_id,))]
+
     def each_call(self) -> Iterator[CallFact]:
         """Every call that reached a server, oldest first."""
         query = """SELECT id, started, agent, tool, arguments, result, tokens

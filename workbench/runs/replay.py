@@ -48,9 +48,37 @@ def resume_request(journal: Journal, run_id: str, request: RunRequest) -> RunReq
 
 
 def _completed(journal: Journal, run: RunRecord) -> Recording:
-    """A resumed run may fail before it reaches calls that an earlier attempt completed."""
-    attempts = [journal.recording(run.id)]
-    while run.parent and run.kind is RunKind.SCRIPT:
+    """What every attempt at the task has done, whichever of them is resumed.
+
+    One may fail before it reaches calls that an earlier one completed, and an agent may well give
+    the first one's id again after a second has made further writes.
+    """
+    lineage = _lineage(journal, run)
+    later = journal.offspring(lineage[-1])
+    if busy := next((it for it in later if it.status.live and it.kind is RunKind.SCRIPT), None):
+        raise WorkbenchError(
+            f"Run {busy.id} has already resumed this work and has not ended. "
+            "Wait for it, or a write could be made twice."
+        )
+    calls: list[RecordedCall] = []
+    wall: tuple[int, ...] = ()
+    for run_id in (lineage[-1], *(it.id for it in later)):
+        attempt, earlier = journal.recording(run_id), Playback(calls)
+        calls = [it for it in attempt.calls if _not_to_repeat(it)]
+        if run_id not in lineage:
+            calls = [it for it in calls if not it.read_only]
+        if calls or run_id in lineage:
+            wall = max(wall, attempt.wall, key=len)
+        for call in calls:
+            earlier.take(call.written)
+        calls += earlier.unused
+    return Recording(tuple(calls), attempt.seed, wall)  # All attempts have the first one's seed.
+
+
+def _lineage(journal: Journal, run: RunRecord) -> list[str]:
+    """The ids of a run, of the one that it resumed or replayed, and so on back to the first."""
+    found = [run.id]
+    while run.parent:
         try:
             run = journal.record(run.parent)
         except NotFoundError:
@@ -58,16 +86,8 @@ def _completed(journal: Journal, run: RunRecord) -> Recording:
                 f"Run {run.id} resumed {run.parent}, which has been pruned. Without its recording "
                 "a write could be repeated, so check what was done and run the script afresh."
             ) from None
-        attempts.append(journal.recording(run.id))
-    calls: list[RecordedCall] = []
-    for attempt in reversed(attempts):
-        earlier = Playback(calls)
-        calls = [it for it in attempt.calls if _not_to_repeat(it)]
-        for call in calls:
-            earlier.take(call.written)
-        calls += earlier.unused
-    wall = max((it.wall for it in attempts), key=len)
-    return Recording(tuple(calls), attempts[0].seed, wall)
+        found.append(run.id)
+    return found
 
 
 def _not_to_repeat(call: RecordedCall) -> bool:
