@@ -1,6 +1,7 @@
 """`Workbench` opens a project and wires its parts. Every front does its work through it."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from types import TracebackType
@@ -8,7 +9,7 @@ from types import TracebackType
 from workbench.catalog.catalog import Catalog
 from workbench.catalog.tool import Detail, Entry
 from workbench.demo.launch import demo_commands
-from workbench.errors import WorkbenchError
+from workbench.errors import NotFoundError, WorkbenchError
 from workbench.live.session import DebugSession
 from workbench.live.station import Station
 from workbench.live.watcher import Watcher
@@ -23,7 +24,7 @@ from workbench.runs.journal import Journal
 from workbench.runs.parts import Parts
 from workbench.runs.prompt import Prompt
 from workbench.runs.reading import check_script
-from workbench.runs.record import RunRecord, RunSummary
+from workbench.runs.record import RunRecord, RunSummary, Status
 from workbench.runs.request import RunRequest
 from workbench.runs.run import Run
 from workbench.runs.runner import Runner
@@ -187,6 +188,11 @@ class Workbench:
         if reveal or not self._masks(record.privacy):
             return record
         privacy = self.parts.privacy()
+        if record.privacy is PrivacyMode.OFF or record.status is Status.INTERRUPTED:
+            # Nothing was learnt from its results, and they say which of its prints are names.
+            with contextlib.suppress(NotFoundError):
+                for call in record.calls:
+                    privacy.learn(self.journal.result(record.id, call.number))
         told = output.masked(record, privacy)
         return replace(told, output=privacy.mask_text(told.output))
 
@@ -219,4 +225,4 @@ class Workbench:
 
     async def _ready_to_run(self) -> None:
         self.reload()
-        await self._station.open()
+        await self._station.open(for_agent=self._is_agent)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.skills.samples import write_skill
 from tests.support.bench import received, until
 from workbench.errors import WorkbenchError
 from workbench.runs.request import RunRequest
@@ -135,3 +136,25 @@ task.cancel()"""
     session, _ = await launched(bench, Trap(breakpoints=(Breakpoint(7),)), code)
     tasks = {it.name: (it.state, it.frame.line) for it in (await session.settled()).tasks}
     assert tasks == {"script": ("running", 7), "slow": ("awaits mock.sleep", 4)}
+
+
+async def test_steps_go_into_a_skill_and_back_out_of_it(bench, project):
+    source = """\
+from servers import mock
+async def run(*, item: str = "a") -> int:
+    done = await mock.append(item=item)
+    return done["count"]
+"""
+    write_skill(project, "adder", source)
+    code = "from skills import adder\nn = await adder.run()\nn += 10\nn"
+    session, run = await launched(bench, Trap(breakpoints=(Breakpoint(2),)), code)
+    await session.settled()
+    assert await lines(session, "step", "next") == [3, 4]
+    assert session.stop.stack[-1].file == "/skills/adder/scripts/adder.py"
+    assert await lines(session, "return", "back") == [3, 4]
+    assert await value(session, "done") == "{'count': 1}"
+    assert await lines(session, "back", "back") == [3, 2]
+    assert len(session.stop.stack) == 1
+    await session.close()
+    assert (await run.wait()).value == 11
+    assert len(received(project)) == 1

@@ -132,3 +132,25 @@ async def test_only_the_owner_can_reach_a_socket_and_no_agent_can_watch(open_ben
     assert [stat.S_IMODE(it.stat().st_mode) for it in (socket, socket.parent)] == [0o600, 0o700]
     with pytest.raises(WorkbenchError, match="agent cannot"):
         await bench.watch()
+
+
+async def test_an_untraced_script_steps_back_over_its_calls(bench, project, watch, agent):
+    watcher = await watch()
+    await agent(
+        "import asyncio\nfrom servers import mock\n"
+        "a = await asyncio.gather(mock.append(item='a'), mock.people(count=1))\n"
+        "b = await mock.append(item='b')\nawait asyncio.sleep(25)"
+    )
+    run = await first(watcher, "running")
+    await until(lambda: run.line == 5)
+    session = bench.debugger(Trap())
+    await session.attach(watcher, run.opening.id)
+    await session.pause()
+    await session.settled()
+    await session.back()
+    assert (await session.evaluate("b")).text == "{'count': 2}"
+    await session.back()
+    assert session.stop.stack[-1].line == 4
+    assert (await session.evaluate("b")).failed
+    assert (await session.evaluate("a[0]")).text == "{'count': 1}"
+    assert len(received(project)) == 3

@@ -21,6 +21,8 @@ MOCK = "from servers import mock\n"
         ({}, True, None, True, "allow"),
         ({}, False, False, True, "allow"),
         ({"read_only": ("a__*",)}, False, None, True, "allow"),
+        ({"deny": ("a.b",)}, True, None, False, "deny"),
+        ({"ask": ("a.*",)}, True, None, False, "ask"),
         ({"allow": ("*",), "ask": ("a__b",)}, True, None, False, "ask"),
         ({"allow": ("*",), "ask": ("*",), "deny": ("*__b",)}, True, None, False, "deny"),
     ],
@@ -148,3 +150,18 @@ async def test_a_persons_run_is_masked_for_an_agent_who_reads_or_replays_it(open
     bench = open_bench(agent="bot")
     assert leaked(bench.shown(bench.journal.record(record.id))) == []
     assert leaked(await bench.run(bench.replay(record.id))) == []
+
+
+async def test_names_in_a_persons_prints_are_masked_for_an_agent(open_bench):
+    record = await open_bench().run(f"{MOCK}print((await mock.people(count=1))[0]['name'])")
+    bench = open_bench(agent="bot")
+    assert record.stdout == "Ottoline Marchbanks\n"
+    assert bench.shown(bench.journal.record(record.id)).stdout == "[NAME_1]\n"
+
+
+async def test_a_value_given_as_a_tools_id_is_masked(open_bench):
+    bench = open_bench(agent="bot")
+    code = f"{MOCK}await call_tool((await mock.people(count=1))[0]['email'])"
+    record = await (await bench.start(RunRequest(code))).wait()
+    assert "[EMAIL_1] error" in record.output
+    assert bench.shown(record).calls[1].tool == "[EMAIL_1]"

@@ -95,7 +95,7 @@ def _text(bench: Workbench, entry: Entry) -> str:
     marks = []
     if entry.detail is Detail.FULL or tool.id != f"{tool.module}__{tool.function}":
         marks.append(f"id {tool.id}")
-    if policy.matching(bench.settings.policy.deny, tool.id):
+    if policy.restricting(bench.settings.policy.deny, tool.id):
         marks.append("denied by the user's policy")
     first, newline, rest = entry.text.partition("\n")
     return f"{first} ({'; '.join(marks)}){newline}{rest}" if marks else entry.text

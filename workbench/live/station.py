@@ -15,7 +15,10 @@ from workbench.runs.runner import Runner
 from workbench.runs.stops import Trap
 from workbench.text import Json
 
-_GREETING_SECONDS = 1  # A watcher that is frozen delays the first run no longer than this.
+# A watcher that is frozen delays the first run no longer than this. An agent's run waits longer,
+# since a watcher that is only busy may have set a trap for it.
+_GREETING_SECONDS = 1
+_AGENT_GREETING_SECONDS = 4
 
 
 class Station:
@@ -29,21 +32,22 @@ class Station:
         self._orders: set[asyncio.Task[None]] = set()
         runner.listeners.append(self._publish)
 
-    async def open(self) -> None:
+    async def open(self, *, for_agent: bool) -> None:
         """Call it before a run: a watcher that was there first may want that very run stopped."""
-        self._opening = self._opening or asyncio.create_task(self._open())
+        patience = _AGENT_GREETING_SECONDS if for_agent else _GREETING_SECONDS
+        self._opening = self._opening or asyncio.create_task(self._open(patience))
         if not self._opening.done():
             await asyncio.shield(self._opening)
 
     async def close(self) -> None:
         await self._endpoint.close()
 
-    async def _open(self) -> None:
+    async def _open(self, patience: float) -> None:
         # Runs go on without watchers where no socket can be made.
         with contextlib.suppress(OSError, WorkbenchError, TimeoutError):
             await self._endpoint.listen()
             peers = await self._endpoint.dial("watcher")
-            async with asyncio.timeout(_GREETING_SECONDS):
+            async with asyncio.timeout(patience):
                 while not all(it.name for it in peers):
                     await self._greeted.wait()
                     self._greeted.clear()

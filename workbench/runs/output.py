@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
+from workbench.errors import Fault
 from workbench.privacy.privacy import Privacy
 from workbench.runs.record import Call, CallStatus, RunError, RunKind, RunRecord, Status
 from workbench.text import compact, plural
@@ -46,7 +47,12 @@ def split_blobs(value: Any) -> tuple[Any, list[Blob]]:
 def masked(record: RunRecord, privacy: Privacy, *, whole: bool = True) -> RunRecord:
     """The record with placeholders. Without `whole`, only what goes into its output."""
     error = record.error
-    told = [it for it in record.calls if whole or it.status is CallStatus.SKIPPED]
+    # An invalid call's tool is whatever the script passed for one.
+    told = [
+        it
+        for it in record.calls
+        if whole or it.status is CallStatus.SKIPPED or it.kind is Fault.INVALID
+    ]
     # One pass over all of it, so that what one part marks as personal is masked in the others.
     value, stdout, said, notes, calls, code, args = privacy.mask(
         [
@@ -54,14 +60,14 @@ def masked(record: RunRecord, privacy: Privacy, *, whole: bool = True) -> RunRec
             record.stdout,
             error and [error.type, error.message, error.traceback],
             list(record.notes),
-            [[it.arguments, it.error] for it in told],
+            [[it.arguments, it.error, it.kind is Fault.INVALID and it.tool] for it in told],
             record.code if whole else "",
             record.args if whole else {},
         ]
     )
     changed = {
-        it.number: replace(it, arguments=arguments, error=text)
-        for it, (arguments, text) in zip(told, calls, strict=True)
+        it.number: replace(it, arguments=arguments, error=text, tool=tool or it.tool)
+        for it, (arguments, text, tool) in zip(told, calls, strict=True)
     }
     return replace(
         record,

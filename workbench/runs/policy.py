@@ -1,10 +1,11 @@
 """Whether a call may go ahead: the rules of `[policy]`, then the tool's own marks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
+from workbench.catalog.names import python_name
 from workbench.project.settings import PolicySettings
 
 
@@ -25,6 +26,15 @@ def matching(globs: Iterable[str], tool_id: str) -> str | None:
     return next((it for it in globs if fnmatchcase(tool_id, it)), None)
 
 
+def restricting(globs: Sequence[str], tool_id: str) -> str | None:
+    """A restriction also holds when it is spelt as a script spells the tool."""
+    if not globs:
+        return None
+    server, separator, tool = tool_id.partition("__")
+    path = f"{python_name(server)}.{python_name(tool)}" if separator else tool_id
+    return matching(globs, tool_id) or matching(globs, path)
+
+
 def decide(
     policy: PolicySettings,
     tool_id: str,
@@ -34,12 +44,12 @@ def decide(
     agent: bool,
 ) -> Ruling:
     read_only = read_only or matching(policy.read_only, tool_id) is not None
-    for verdict, globs in (
-        (Verdict.DENY, policy.deny),
-        (Verdict.ASK, policy.ask),
-        (Verdict.ALLOW, policy.allow),
+    for verdict, rule in (
+        (Verdict.DENY, restricting(policy.deny, tool_id)),
+        (Verdict.ASK, restricting(policy.ask, tool_id)),
+        (Verdict.ALLOW, matching(policy.allow, tool_id)),
     ):
-        if rule := matching(globs, tool_id):
+        if rule:
             return Ruling(verdict, read_only, rule)
     harmless = read_only or destructive is False
     return Ruling(Verdict.ASK if agent and not harmless else Verdict.ALLOW, read_only)
