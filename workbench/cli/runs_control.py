@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import click
 
 from workbench.cli import completion
-from workbench.cli.common import common_options, json_option
+from workbench.cli.common import Command, common_options, json_option
 from workbench.cli.console import say, say_json
 from workbench.cli.running import parse_object
 from workbench.cli.session import with_workbench
@@ -25,19 +25,19 @@ id_argument = click.argument("run_id", metavar="ID", shell_complete=completion.r
 _call_option = click.option(
     "--call", "number", type=click.IntRange(1), metavar="N", help="Only if it is call N that waits."
 )
-_scope_option = click.option(
-    "--for",
-    "scope",
-    type=click.Choice([it.value for it in Scope], False),
-    default="once",
-    show_default=True,
-    help="This call; this tool for the rest of the run; or this tool always, in the settings.",
-)
+
+
+def _scope_option(scopes: list[Scope], told: str) -> Callable[[Command], Command]:
+    choice = click.Choice([it.value for it in scopes], False)
+    return click.option("--for", "scope", type=choice, default="once", show_default=True, help=told)
 
 
 @click.command("approve")
 @id_argument
-@_scope_option
+@_scope_option(
+    list(Scope),
+    "This call; this tool for the rest of the run; or this tool always, in the settings.",
+)
 @click.option("--arguments", metavar="JSON", help="Send these in place of the script's.")
 @_call_option
 @json_option
@@ -58,7 +58,7 @@ def approve(
 @click.command("deny")
 @id_argument
 @click.option("--reason", default="", metavar="TEXT", help="Why; the agent reads it.")
-@_scope_option
+@_scope_option([Scope.ONCE, Scope.RUN], "This call, or this tool for the rest of the run.")
 @_call_option
 @json_option
 @common_options
