@@ -123,3 +123,13 @@ def test_clean_asks_first_and_follows_no_link(cli, project, tmp_path):
     project.workspace.symlink_to(outside)
     assert "is a link" in cli("workspace", "clean", "--yes", status=2).stderr
     assert (outside / "kept").read_text() == "kept"
+
+
+def test_a_server_that_hung_delays_no_later_search(cli, project):
+    stuck = {"command": "sh", "args": ["-c", "echo >> starts; exec sleep 120"]}
+    (project.root / ".mcp.json").write_text(json.dumps({"mcpServers": {"stuck": stuck}}))
+    project.settings_file.write_text("limits.connect_seconds = 0.5")
+    cli("trust", "--yes")
+    for words, starts in (([], 1), (["echo"], 1), (["--refresh"], 2)):
+        assert "stuck: failed" in cli("tools", *words).stderr
+        assert (project.root / "starts").read_text().count("\n") == starts
