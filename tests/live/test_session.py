@@ -158,3 +158,17 @@ async def run(*, item: str = "a") -> int:
     await session.close()
     assert (await run.wait()).value == 11
     assert len(received(project)) == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "doubted"), [("rows.append(2)", True), ("next(it)", True), ("len(rows)", False)]
+)
+async def test_the_past_is_doubted_after_an_expression_that_changes_something(
+    bench, typed, doubted
+):
+    code = "rows = [1]\nit = iter(rows)\na = 1\nb = 2\nc = 3"
+    session, _ = await launched(bench, Trap(breakpoints=(Breakpoint(3),)), code)
+    await session.settled()
+    await session.evaluate(typed)
+    assert await lines(session, "next", "next", "back") == [4, 5, 4]
+    assert any("a debugger changed" in it for it in session.doubts) is doubted

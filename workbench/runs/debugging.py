@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,12 +11,18 @@ from workbench.runs.events import Event, Paused, Resumed
 from workbench.runs.stops import Evaluation, Step, Stop, Trap, Variable
 from workbench.text import Json
 
+# The guest tells a statement from an expression, but these expressions change something too.
+_CHANGING = re.compile(
+    r"(?:\.(?:append|extend|insert|remove|pop|clear|sort|reverse|update|setdefault|add|discard)"
+    r"(?:left|item)?|\b(?:next|setattr|delattr|exec))\s*\(|:="
+)
+
 
 class DebugControl:
     def __init__(self, run_id: str, emit: Callable[[Event], None], trap: Trap | None) -> None:
         self.trap = trap
         self.stop: Stop | None = None
-        self.changed = False  # Whether a statement was run in the script.
+        self.changed = False  # Whether the person changed something in the script.
         self._run_id = run_id
         self._emit = emit
         self._send: Callable[[Json], None] | None = None
@@ -48,7 +55,8 @@ class DebugControl:
     async def evaluate(self, source: str, frame: int = -1, *, pretty: bool = False) -> Evaluation:
         asked = {"op": "evaluate", "source": source, "frame": self._frame(frame), "pretty": pretty}
         found = await self._inspect(asked)
-        self.changed = self.changed or bool(found["changed"] and not found["failed"])
+        if not found["failed"] and (found["changed"] or _CHANGING.search(source)):
+            self.changed = True
         return Evaluation(str(found["text"]), bool(found["failed"]))
 
     def connect(self, send: Callable[[Json], None]) -> None:
