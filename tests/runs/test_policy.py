@@ -165,3 +165,15 @@ async def test_a_value_given_as_a_tools_id_is_masked(open_bench):
     record = await (await bench.start(RunRequest(code))).wait()
     assert "[EMAIL_1] error" in record.output
     assert bench.shown(record).calls[1].tool == "[EMAIL_1]"
+
+
+@pytest.mark.parametrize("rule", ["mock__w*", "mock.wipe"])
+async def test_always_says_so_when_an_ask_rule_still_beats_it(open_bench, rule):
+    async def approve(waiting):
+        return Decision(True, Scope.ALWAYS)
+
+    bench = open_bench(f'[policy]\nask = ["{rule}"]')
+    record = await bench.run(RunRequest(f"{MOCK}await mock.wipe()", approver=approve))
+    assert record.status == "ok"
+    assert "for this run only" in record.output
+    assert rule in record.output

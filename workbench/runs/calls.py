@@ -160,14 +160,19 @@ class CallPath:
             reason = f": {decision.reason}" if decision.reason else ". Ask before trying it again."
             raise CallError(Fault.DENIED, f"The user denied {target.id}{reason}")
         if decision.scope is Scope.ALWAYS:
-            try:
-                self._parts.setup.set_rule(target.id, "allow")
-            except WorkbenchError as error:
-                self._run.note(f"{target.id} is allowed for this run only. {error}")
+            self._allow_for_good(target.id)
         if decision.arguments is not None:
             passage.update(arguments=self._restore(replace(target, arguments=decision.arguments)))
             target.validate(passage.call.arguments)
             self._run.note(f"The user edited the arguments of call {passage.call.number}.")
+
+    def _allow_for_good(self, tool_id: str) -> None:
+        try:
+            self._parts.setup.set_rule(tool_id, "allow")
+            if rule := policy.restricting(self._parts.settings().policy.ask, tool_id):
+                raise WorkbenchError(f'"{rule}" in [policy] ask still matches it.')
+        except WorkbenchError as error:
+            self._run.note(f"{tool_id} is allowed for this run only. {error}")
 
     async def _send(self, passage: _Passage, target: Target) -> None:
         def progress(done: float, total: float | None, message: str | None) -> None:
