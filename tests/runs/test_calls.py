@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -167,3 +168,12 @@ async def test_a_direct_call_takes_the_same_path(open_bench, project):
     for spelling in ("mock__wipe", "mock.wipe"):
         assert (await bench.call(spelling, {})).calls[0].status == "denied"
     assert received(project) == [("echo", {"a": [1]})]
+
+
+async def test_many_servers_started_only_to_be_listed_are_stopped_again(open_bench):
+    bench = open_bench(servers={f"s{n}": quirks() for n in range(10)})
+    _, record = await asyncio.gather(bench.search(), bench.call("s3__sleep", {"seconds": 1}))
+    assert record.value == "awake"
+    assert all(it.tools for it in bench.servers.states())
+    assert [it.name for it in bench.servers.states() if it.status != "idle"] == ["s3"]
+    assert (await bench.call("s4__items", {})).value == []

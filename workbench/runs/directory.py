@@ -18,6 +18,7 @@ from workbench.servers.pool import ServerPool
 from workbench.text import did_you_mean
 
 _SKILLS = "skills"
+_MOST_LEFT_RUNNING = 8  # Of servers that were started together only to list their tools.
 
 
 class Directory:
@@ -77,7 +78,8 @@ class Directory:
 
         async def connect(name: str) -> None:
             with contextlib.suppress(CallError, NotFoundError):
-                await self._pool.connect(name)
+                many = len(wanted) > _MOST_LEFT_RUNNING and not fresh
+                await (self._pool.sample if many else self._pool.connect)(name)
 
         everyone = self._pool.names if fresh else self._pool.responsive
         names = everyone() if servers is None else servers

@@ -32,6 +32,7 @@ class ServerPool:
         self._limits = limits
         self._servers: dict[str, Supervisor] = {}
         self._secrets: list[str] = []
+        self._wanted: set[str] = set()
         self._subscribers: list[Callable[[str], None]] = []
         self._stopping: set[asyncio.Task[None]] = set()
         self._around = Surroundings(
@@ -90,12 +91,24 @@ class ServerPool:
 
     async def connect(self, name: str) -> Listing:
         """The current tools, once the server is ready and any announced change is fetched."""
+        self._wanted.add(name)
+        return await self._connect(name)
+
+    async def sample(self, name: str) -> Listing:
+        """As `connect`, but a server that nothing else has asked for is stopped again."""
+        listing = await self._connect(name)
+        if name not in self._wanted:
+            self._wind_down(self._server(name).drop())
+        return listing
+
+    async def _connect(self, name: str) -> Listing:
         server = self._server(name)
         with self._errors_of(name):
             await server.session()
         return _listing_of(server)
 
     async def refresh(self, name: str) -> Listing:
+        self._wanted.add(name)
         server = self._server(name)
         with self._errors_of(name):
             await server.refresh()
@@ -150,6 +163,7 @@ class ServerPool:
         await self._around.turns.close()
 
     async def _use(self, name: str, request: Callable[["Session"], Awaitable[T]]) -> T:
+        self._wanted.add(name)
         server = self._server(name)
         with self._errors_of(name):
             try:
