@@ -65,6 +65,8 @@ async def test_a_draft_is_reviewed_and_an_outside_edit_shows_at_once(
         await app.press("a")
         await app.sees("Let agents find", "number * 2")
         await app.press("a")
+        assert not Library(project).get("double").approved
+        await app.press("A")
         await app.loses("draft to review")
         assert Library(project).get("double").approved
         (folder / "scripts/double.py").write_text(DOUBLE.replace("* 2", "* 3"))

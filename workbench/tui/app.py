@@ -145,6 +145,14 @@ class WorkbenchApp(App[None], inherit_bindings=False):
             self.view.enter()
             return self.view
 
+    async def _check_bindings(self, key: str, priority: bool = False) -> bool:
+        # Textual acts on a key only once it has bubbled back to the app, behind the keys typed
+        # after it. Only a widget that takes text needs to see the key first.
+        if await super()._check_bindings(key, priority):
+            return True
+        takes_text = self.focused is not None and self.focused.check_consume_key("a", "a")
+        return priority and not takes_text and await super()._check_bindings(key)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not self.screen.is_modal or action not in ("view", "palette", "help")
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from textual.dom import DOMNode
 from textual.widget import Widget
+from textual.worker import Worker
 
 from workbench.errors import WorkbenchError
 from workbench.tui.bridge import Bridge
@@ -32,7 +33,9 @@ class Connected(DOMNode):
     def bench(self) -> "Workbench":
         return self.bridge.bench
 
-    def attempt(self, work: Callable[[], Coroutine[Any, Any, object]], group: str = "") -> None:
+    def attempt(
+        self, work: Callable[[], Coroutine[Any, Any, object]], group: str = ""
+    ) -> Worker[None]:
         """Do it in a worker, which may wait for dialogs. A `WorkbenchError` is shown.
 
         Earlier work of the same named group is cancelled.
@@ -45,7 +48,7 @@ class Connected(DOMNode):
             except WorkbenchError as error:
                 self.failed(error)
 
-        self.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
+        return self.run_worker(guarded, group=group or "default", exclusive=bool(group))
 
     def failed(self, error: WorkbenchError) -> None:
         self.app.post_message(Notice(str(error), error=True))

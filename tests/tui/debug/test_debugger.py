@@ -193,3 +193,14 @@ def test_the_form_gives_a_trap():
 def test_a_form_that_could_never_stop_a_script_is_refused(filled):
     with pytest.raises(WorkbenchError):
         read_trap(form(**filled))
+
+
+async def test_an_expression_typed_between_stops_does_not_act_as_keys(project):
+    async with watching(project) as (app, agent):
+        await stopped(app, agent, "import asyncio\nawait asyncio.sleep(25)\n", "2")
+        await app.sees("▶ 2")
+        await app.press("n")
+        await app.sees("RUNNING")
+        await app.type("ikeep\n")
+        await app.sees("not paused")
+        assert "Cancel run" not in app.screen

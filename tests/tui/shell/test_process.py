@@ -1,8 +1,10 @@
 """The app as a real process on a terminal."""
 
+import json
 import re
 import sys
 
+from tests.skills.samples import write_skill
 from tests.support.bench import flags, mock_options
 from tests.tui.support import script
 from tests.tui.terminal import Terminal
@@ -92,3 +94,34 @@ open_app(Options(demo_if_empty=False), None)
     [report] = (user_cache() / "crashes").iterdir()
     assert "in action_help" in report.read_text()
     assert b"hunter2" not in report.read_bytes() + terminal.written
+
+
+def test_keys_typed_ahead_in_skills_act_on_the_skill_that_they_reach(project):
+    for name in ("first", "second"):
+        write_skill(project, name)
+    with app(project, script(project, "")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("2 drafts", terminal.send("\x1b[17~"))
+        terminal.expect("Renamed it to data", terminal.send("\x1b[Bndata\r"))
+        terminal.expect("Nothing matches", terminal.send("/Dy and"))
+    assert sorted(it.name for it in project.skills.iterdir() if it.is_dir()) == ["data", "first"]
+
+
+def test_keys_typed_ahead_in_runs_act_on_the_run_that_they_reach(project, cli):
+    for code in ("'older'", "'newer'"):
+        cli("run", *flags(mock_options(project)), "-c", code)
+    with app(project, script(project, "")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("older", terminal.send("\x1bOS"))
+        terminal.expect("Wrote kept.json", terminal.send("\x1b[Bwkept.json\r"))
+    assert json.loads((project.root / "kept.json").read_text())["value"] == "older"
+
+
+def test_a_save_does_not_overtake_what_was_typed_before_it(project):
+    folder = write_skill(project, "double")
+    comment = "# " + "typed ahead " * 10
+    with app(project, script(project, "")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("1 draft", terminal.send("\x1b[17~"))
+        terminal.expect("Saved double", terminal.send(f"e{comment}end\r\x13"))
+    assert (folder / "scripts/double.py").read_text().startswith(f"{comment}end\n")

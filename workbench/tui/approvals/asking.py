@@ -8,13 +8,12 @@ from rich.text import Text
 
 from workbench.runs.events import Waiting
 from workbench.tui.keys import ACTIONS, action, key_of
-from workbench.tui.runs.openers import opener
 
 ALLOW = action(
     "approvals.allow", "a", "Allow once", "Allow the waiting call", does="answer('allow')"
 )
-DENY = opener("approvals.deny", "x", "Deny", "Deny the waiting call", does="answer('deny')")
-REVIEW = opener(
+DENY = action("approvals.deny", "x", "Deny", "Deny the waiting call", does="answer('deny')")
+REVIEW = action(
     "approvals.review",
     "A",
     "Review, edit, always",

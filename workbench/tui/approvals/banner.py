@@ -13,9 +13,9 @@ from workbench.text import compact
 from workbench.tui.approvals.asking import ALLOW, DENY, REVIEW, Asking, key_hints
 from workbench.tui.keys import key_of
 from workbench.tui.messages import Confirmed, RunEvents
-from workbench.tui.runs.rows import fitted, spread
 from workbench.tui.text import one_line
 from workbench.tui.view import Connected
+from workbench.tui.widgets.rows import fitted, spread
 
 # A call takes no key until it has been in sight for this many seconds. That is longer than a
 # keyboard waits before it repeats a held key.

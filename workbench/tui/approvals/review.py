@@ -14,7 +14,6 @@ from workbench.runs.approval import Decision, Scope
 from workbench.text import Json, compact
 from workbench.tui.approvals.asking import Asking
 from workbench.tui.keys import ACTIONS, action, key_of
-from workbench.tui.runs.openers import opener
 from workbench.tui.text import one_line
 from workbench.tui.widgets.dialogs import AskText, Dialog, EditJson, buttons
 from workbench.tui.widgets.text_pane import TextPane, value_part
@@ -24,8 +23,8 @@ _ANSWERS = [
     action("review.once", "a", "Allow once", does="allow('once')"),
     action("review.run", "r", "For this run", "Allow its tool for this run", does="allow('run')"),
     action("review.always", "!", "Always", "Always allow its tool", does="allow('always')"),
-    opener("review.edit", "e", "Edit", "Edit its arguments, and allow it"),
-    opener("review.deny", "x", "Deny", "Deny it, with a reason"),
+    action("review.edit", "e", "Edit", "Edit its arguments, and allow it"),
+    action("review.deny", "x", "Deny", "Deny it, with a reason"),
 ]
 
 

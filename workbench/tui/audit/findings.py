@@ -8,8 +8,8 @@ from rich.text import Text
 
 from workbench.audit import export
 from workbench.audit.report import Chain, Report
-from workbench.tui.runs.rows import fitted
 from workbench.tui.text import one_line
+from workbench.tui.widgets.rows import fitted
 from workbench.tui.widgets.token_bars import bar
 
 _FEW = 5

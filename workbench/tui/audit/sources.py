@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workbench.audit.analysis import Scope
 from workbench.errors import WorkbenchError
-from workbench.tui.debug.form import Field, Form
+from workbench.tui.widgets.form import Field, Form
 
 _FIELDS = (
     Field("logs", "Logs", "files or folders; the journal if empty"),

@@ -20,12 +20,12 @@ from workbench.tui.audit.findings import Line, lines_of
 from workbench.tui.audit.sources import Sources, sources_form
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import OpenInEditor
-from workbench.tui.runs.openers import opener
-from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line
 from workbench.tui.view import View
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Choose
+from workbench.tui.widgets.opening import opened
+from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.token_bars import bar
 
 _EXPORTS = {"Markdown": (export.markdown, "audit.md"), "CSV": (export.spreadsheet, "audit.csv")}
@@ -36,7 +36,7 @@ class AuditView(View):
     DEFAULT_CSS = "AuditView #summary { padding: 0 1; margin-bottom: 1; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         action("audit.draft", "e", "Draft", "Turn this chain into a draft script", show=True),
-        opener(
+        action(
             "audit.choose", "l", "Logs, compare", "Audit logs, or compare two periods", show=True
         ),
         action("audit.export", "w", "Export", "Write the audit to a file", show=True),
@@ -118,14 +118,14 @@ class AuditView(View):
         if self.report:
             sharing.copy(self, export.markdown(self.report))
 
-    def action_export(self) -> None:
+    async def action_export(self) -> None:
         async def work() -> None:
             form = await self.app.push_screen_wait(Choose("Export the audit as", "", *_EXPORTS))
             if form and self.report:
                 write, name = _EXPORTS[form]
                 sharing.export(self, write(self.report), name)
 
-        self.attempt(work)
+        await opened(self.attempt(work))
 
     async def _audit(self) -> None:
         sources, latest = self._sources, [Progress(0, None)]

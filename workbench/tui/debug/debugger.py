@@ -16,11 +16,10 @@ from workbench.tui.debug import traps
 from workbench.tui.debug.panel import DebugPanel
 from workbench.tui.debug.source import SourceView
 from workbench.tui.keys import action, key_of
-from workbench.tui.runs.openers import opener
-from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import AskText
+from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.text_pane import TextPane
 
 
@@ -28,7 +27,7 @@ class Debugger(DebugPanel):
     DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         action("debug.breakpoint", "b,f9", "Breakpoint", "Set or clear a breakpoint", show=True),
-        opener("debug.condition", "B", "Condition", "Set a breakpoint with a condition"),
+        action("debug.condition", "B", "Condition", "Set a breakpoint with a condition"),
     ]
 
     @dataclass

@@ -18,11 +18,10 @@ from workbench.runs.stops import SCRIPT, Frame, Step, Stop, TaskState, Variable
 from workbench.tui.debug import wording
 from workbench.tui.debug.evaluate_line import EvaluateLine
 from workbench.tui.keys import action, key_of
-from workbench.tui.runs.openers import opener
-from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line, plain, tone
 from workbench.tui.view import Connected, styles
 from workbench.tui.widgets.dialogs import Viewer
+from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.text_pane import Part, TextPane
 
 _BEAT = 0.03  # Seconds, so that a flood of prints cannot starve the keys.
@@ -44,8 +43,8 @@ class DebugPanel(Vertical, Connected):
         action("debug.pause", "space", "Pause", "Pause the script", show=True),
         action("debug.up", "u", "Up", "Go to the calling frame", show=True, does="frame(-1)"),
         action("debug.down", "d", "Down", "Go to the called frame", show=True, does="frame(1)"),
-        opener("debug.evaluate", "i", "Evaluate", "Evaluate in this frame"),
-        opener("debug.change", "v", "Change", "Change this variable", show=True),
+        action("debug.evaluate", "i", "Evaluate", "Evaluate in this frame"),
+        action("debug.change", "v", "Change", "Change this variable", show=True),
     ]
 
     @dataclass
@@ -126,7 +125,9 @@ class DebugPanel(Vertical, Connected):
         held = self.session.record is None and bool(self.stop or self._moves)
         if action == "pause":
             return not held and self.session.record is None
-        return held or action not in ("go", "back", "frame", "evaluate", "change")
+        if action == "evaluate":  # Also between stops, or what is typed next would step.
+            return self.session.record is None
+        return held or action not in ("go", "back", "frame", "change")
 
     def action_go(self, step: str) -> None:
         # A key typed ahead is meant for the next stop, which has frames of its own.

@@ -6,9 +6,9 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
-from workbench.tui.runs.rows import Rows
 from workbench.tui.text import LONGEST_LINE, plain
 from workbench.tui.widgets import highlighting
+from workbench.tui.widgets.rows import Rows
 
 _MOST_COLOURED = 100_000  # Characters.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from workbench.errors import WorkbenchError
 from workbench.runs.stops import Breakpoint, Stop, Trap
-from workbench.tui.debug.form import Field, Form
+from workbench.tui.widgets.form import Field, Form
 
 _FIELDS = (
     Field("lines", "On lines", "such as 4, 12"),

@@ -5,8 +5,8 @@ from pathlib import PurePosixPath
 from rich.text import Text
 
 from workbench.runs.stops import SCRIPT, Frame, Stop, TaskState, Trap, Variable
-from workbench.tui.runs.rows import fitted, spread
 from workbench.tui.text import one_line
+from workbench.tui.widgets.rows import fitted, spread
 
 
 def place(frame: Frame) -> str:

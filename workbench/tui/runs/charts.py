@@ -14,8 +14,8 @@ from workbench.runs.history import RunFilter, Tally
 from workbench.tokens.counting import ENCODING
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.filters import described
-from workbench.tui.runs.rows import spread
 from workbench.tui.widgets.dialogs import Dialog
+from workbench.tui.widgets.rows import spread
 
 _REFRESH_SECONDS = 5
 

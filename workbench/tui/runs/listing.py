@@ -17,9 +17,9 @@ from workbench.runs.history import RunFilter
 from workbench.runs.record import RunKind, RunSummary, Status, Tokens, title_of
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.filters import described
-from workbench.tui.runs.rows import Rows, fitted, spread
 from workbench.tui.text import duration, one_line, tone
 from workbench.tui.view import Connected
+from workbench.tui.widgets.rows import Rows, fitted, spread
 from workbench.tui.widgets.token_bars import percent
 
 PAGE = 200

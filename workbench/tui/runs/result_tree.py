@@ -14,12 +14,12 @@ from textual.widgets import Input, Static
 from workbench.runs.record import Call
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.branches import Branch, Route, branches_of, matches, trunk
-from workbench.tui.runs.openers import opener
-from workbench.tui.runs.rows import Rows, spread
 from workbench.tui.text import one_line
 from workbench.tui.view import Connected
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Dialog, Viewer
+from workbench.tui.widgets.opening import opened
+from workbench.tui.widgets.rows import Rows, spread
 from workbench.tui.widgets.text_pane import Part, value_part
 from workbench.tui.widgets.token_bars import bar
 
@@ -69,7 +69,7 @@ class ResultDialog(Dialog[None]):
     """
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        opener("result.search", "slash", "Search", "Search a result's keys and values"),
+        action("result.search", "slash", "Search", "Search a result's keys and values"),
         action("result.next", "n", "Next match", does="match(1)"),
         action("result.previous", "N", "Previous match", does="match(-1)"),
         action("result.unfold", "right", "Open a branch"),
@@ -181,12 +181,13 @@ class ResultDialog(Dialog[None]):
 
         self.attempt(work)
 
-    def action_export(self) -> None:
+    async def action_export(self) -> None:
         async def work() -> None:
             if part := await self._part():
-                sharing.export(self, part.text, "result.json" if part.language else "result.txt")
+                name = "result.json" if part.language else "result.txt"
+                await opened(sharing.export(self, part.text, name))
 
-        self.attempt(work)
+        await opened(self.attempt(work))
 
     async def _part(self) -> Part | None:
         node = self._rows.current

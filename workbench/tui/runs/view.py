@@ -10,6 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Input, Static
+from textual.worker import Worker
 
 from workbench.errors import WorkbenchError
 from workbench.runs import events
@@ -27,13 +28,13 @@ from workbench.tui.runs.charts import Charts
 from workbench.tui.runs.detail import PAGE_KEYS, RunDetail
 from workbench.tui.runs.filters import filter_picker
 from workbench.tui.runs.listing import RunList
-from workbench.tui.runs.openers import opener
 from workbench.tui.runs.result_tree import ResultDialog
-from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line
 from workbench.tui.view import View, styles
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Confirm, Viewer
+from workbench.tui.widgets.opening import opened
+from workbench.tui.widgets.rows import Rows
 
 _ALERT_SECONDS = 30
 _QUIET = events.Printed | events.Reached | events.CallProgressed | events.CallEnded
@@ -48,13 +49,13 @@ class RunsView(View):
         action("runs.arm", "b", "Stop next", "Stop the next agent script, or don't", show=True),
         action("runs.debug", "d", "Debug", "Debug this run: pause it, or replay it", show=True),
         action("runs.edit", "e", "Edit", "Copy this run to the editor", show=True),
-        opener("runs.filter", "f", "Filter", "Filter runs: agent, tool, status...", show=True),
+        action("runs.filter", "f", "Filter", "Filter runs: agent, tool, status...", show=True),
         action("runs.cancel", "k,f8", "Cancel", "Cancel this run", show=True),
         action("runs.replay", "r", "Replay", "Replay this run from its recording", show=True),
         action("runs.charts", "t", "Charts", "Chart runs, failures and savings", show=True),
-        opener("runs.search", "slash", "Search", "Search runs' code and output", show=True),
+        action("runs.search", "slash", "Search", "Search runs' code and output", show=True),
         action("runs.promote", "ctrl+g", "Promote", "Promote this run to a skill", show=True),
-        opener("runs.trap", "B", "Stop where", "Stop the next agent script at..."),
+        action("runs.trap", "B", "Stop where", "Stop the next agent script at..."),
         action("runs.value", "o", "Value", "Open this run's value as a tree"),
         action("runs.audit", "u", "Audit", "Audit: where do my tokens go?"),
         action("runs.copy", "y", "Copy", "Copy this run's record"),
@@ -194,24 +195,26 @@ class RunsView(View):
 
         self._with_run(work)
 
-    def action_promote(self) -> None:
+    async def action_promote(self) -> None:
+        from workbench.tui.skills.promote import PromoteDialog
+
         async def work(it: RunRecord) -> None:
             if it.status is not Status.OK:
                 raise WorkbenchError(
                     f"Only a run that succeeded can be promoted, and this one reads {it.status}."
                 )
-            self.post_message(messages.Promote(it.id))
+            await self.app.push_screen(PromoteDialog(it.id))
 
-        self._with_run(work)
+        await opened(self._with_run(work))
 
-    def action_cancel(self) -> None:
+    async def action_cancel(self) -> None:
         async def work(it: RunRecord) -> None:
             detail = f"{it.agent or it.user}'s script ends now. Calls that it has made stay made."
             question = Confirm(f"Cancel run {it.id}?", detail, "Cancel it", "Let it run")
             if await self.app.push_screen_wait(question):
                 await self.bridge.call(self.bridge.watcher.cancel(it.id))
 
-        self._with_run(work)
+        await opened(self._with_run(work))
 
     def action_replay(self) -> None:
         async def work(it: RunRecord) -> None:
@@ -224,11 +227,11 @@ class RunsView(View):
 
         self._with_run(work, "replay")
 
-    def action_value(self) -> None:
+    async def action_value(self) -> None:
         async def work(it: RunRecord) -> None:
             self.app.push_screen(ResultDialog(f"The value of run {it.id}", it.value))
 
-        self._with_run(work)
+        await opened(self._with_run(work))
 
     def action_copy(self) -> None:
         async def work(it: RunRecord) -> None:
@@ -236,11 +239,12 @@ class RunsView(View):
 
         self._with_run(work)
 
-    def action_export(self) -> None:
+    async def action_export(self) -> None:
         async def work(it: RunRecord) -> None:
-            sharing.export(self, await asyncio.to_thread(_as_json, it), f"run-{it.id}.json")
+            written = await asyncio.to_thread(_as_json, it)
+            await opened(sharing.export(self, written, f"run-{it.id}.json"))
 
-        self._with_run(work)
+        await opened(self._with_run(work))
 
     @property
     def _banner(self) -> ApprovalBanner:
@@ -248,16 +252,21 @@ class RunsView(View):
 
     @property
     def _run_id(self) -> str | None:
-        return self.detail.run_id
+        """The detail follows the cursor too late for a key that is typed ahead."""
+        pointed = self.list.rows.current if self.list.rows.has_focus else None
+        return pointed.id if pointed else self.detail.run_id
 
-    def _with_run(self, work: Callable[[RunRecord], Awaitable[None]], group: str = "") -> None:
+    def _with_run(
+        self, work: Callable[[RunRecord], Awaitable[None]], group: str = ""
+    ) -> Worker[None]:
         """The run is the one chosen now, whichever the list moves on to."""
 
-        async def read_and_work(run_id: str) -> None:
-            await work((await self.detail.read(run_id))[0])
+        async def read_and_work() -> None:
+            if run_id:
+                await work((await self.detail.read(run_id))[0])
 
-        if run_id := self._run_id:
-            self.attempt(lambda: read_and_work(run_id), group)
+        run_id = self._run_id
+        return self.attempt(read_and_work, group)
 
     def _take_focus(self) -> None:
         if self.desk.debugger:

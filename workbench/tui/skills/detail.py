@@ -37,7 +37,7 @@ class SkillDetail(Vertical):
         self.action_page(self.page)
 
     def take_focus(self) -> None:
-        (self._about if self._about.display else self._text).focus()
+        self.screen.set_focus(self._about if self._about.display else self._text)
 
     def on_resize(self) -> None:
         labels = [f"{at} {it}" for at, it in enumerate(PAGES, 1)]

@@ -24,7 +24,8 @@ _LARGEST_EDITED = 256 * 1024
 class Review(Dialog[bool]):
     AUTO_FOCUS = "TextPane"
     BINDINGS: ClassVar[list[BindingType]] = [
-        action("review.agree", "a", "Approve", "Approve the skill under review")
+        # Not the key that opens it, which held or doubled would approve what nobody has read.
+        action("review.agree", "A", "Approve", "Approve the skill under review")
     ]
 
     def __init__(self, skill: Skill, parts: list[Part]) -> None:
@@ -46,7 +47,7 @@ class Review(Dialog[bool]):
 
 
 class EditFile(Dialog[Done]):
-    DEFAULT_CSS = "EditFile.large #box CodeArea { height: 1fr; margin: 0; }"
+    DEFAULT_CSS = "EditFile.large #box CodeArea { height: 1fr; max-height: 100%; margin: 0; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         action("edit.save", "ctrl+s", "Save", "Save the skill's file", priority=True)
     ]
@@ -74,8 +75,11 @@ class EditFile(Dialog[Done]):
                 await self.bridge.call(curation.edit(self._rig, now, self._file, self._area.code))
             )
 
-        if not any(it.group == "save" for it in self.workers):
-            self.attempt(save, "save")
+        def begin() -> None:
+            if not any(it.group == "save" for it in self.workers):
+                self.attempt(save, "save")
+
+        self._area.call_later(begin)  # Behind the keys that it has yet to take.
 
     def action_cancel(self) -> None:
         async def leave() -> None:

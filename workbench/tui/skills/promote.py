@@ -20,10 +20,10 @@ from workbench.skills.rig import Rig
 from workbench.skills.skill import MANIFEST
 from workbench.tui import messages
 from workbench.tui.keys import action, key_of
-from workbench.tui.runs.rows import Rows
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Confirm, Dialog
+from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.tab_strip import tab_strip
 from workbench.tui.widgets.text_pane import Part, TextPane
 
@@ -95,7 +95,7 @@ class PromoteDialog(Dialog[None]):
             self.attempt(preview, "preview")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.action_save() if event.input is self._about else self._about.focus()
+        self.action_save() if event.input is self._about else self.set_focus(self._about)
 
     def on_button_pressed(self) -> None:
         self.action_save()
@@ -142,8 +142,11 @@ class PromoteDialog(Dialog[None]):
             self.app.post_message(messages.ShowSkill(skill.name))
             self.dismiss(None)
 
-        if self._promotion and not any(it.group == "save" for it in self.workers):
-            self.attempt(save, "save")
+        def begin() -> None:
+            if self._promotion and not any(it.group == "save" for it in self.workers):
+                self.attempt(save, "save")
+
+        (self.focused or self).call_later(begin)  # Behind the keys that it has yet to take.
 
     async def _propose(self, name: str, about: str) -> Proposal:
         assert self._promotion is not None

@@ -16,12 +16,13 @@ from workbench.skills.skill import Skill, SkillStatus
 from workbench.text import plural
 from workbench.tui import messages
 from workbench.tui.keys import action, key_of
-from workbench.tui.runs.rows import Rows
 from workbench.tui.skills.card import Card, Exam
 from workbench.tui.skills.detail import PAGES, SkillDetail
 from workbench.tui.skills.errands import Errands
 from workbench.tui.text import one_line
 from workbench.tui.view import View, styles
+from workbench.tui.widgets.opening import opened
+from workbench.tui.widgets.rows import Rows
 
 _WATCH_SECONDS = 0.4
 _PAUSE = 0.1  # Seconds, so that a skill which the cursor only passes is not tested.
@@ -36,14 +37,14 @@ class SkillsView(View):
     DEFAULT_CSS = styles(__file__)
     SCOPED_CSS = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        _errand("approve", "a", "Approve", "Review this skill, and approve it for agents"),
+        _errand("approve", "a", "Approve", "Review and approve this skill"),
         _errand("run", "r", "Run", "Run this skill with arguments"),
         _errand("edit", "e", "Edit", "Edit this skill's script"),
         action("skills.test", "t", "Test", "Run this skill's tests", show=True),
         action("skills.check", "c", "Check", "Check this skill against the servers", show=True),
         action("skills.search", "slash", "Search", "Search the skills", show=True),
         _errand("rename", "n", "Rename", "Rename this skill"),
-        _errand("deprecate", "d", "Deprecate", "Deprecate this skill, or put it back in use"),
+        _errand("deprecate", "d", "Deprecate", "Deprecate this skill, or restore it"),
         _errand("delete", "D,delete", "Delete", "Delete this skill"),
         _errand("install", "i", "Install", "Install this skill where agents look"),
         _errand("add_test", "k", "Keep a run", "Keep a run as a test of this skill"),
@@ -82,7 +83,10 @@ class SkillsView(View):
         self.set_interval(_WATCH_SECONDS, self._watch)
 
     def enter(self) -> None:
-        self.detail.take_focus() if self.has_class("zoomed") else self.list.focus()
+        if self.has_class("zoomed"):
+            self.detail.take_focus()
+        else:
+            self.screen.set_focus(self.list)
         self.attempt(lambda: self._read(tallies=True))
 
     def back(self) -> bool:
@@ -91,7 +95,7 @@ class SkillsView(View):
         if not self.has_class("zoomed"):
             self._search.value, self._search.display = "", False
         self.remove_class("zoomed")
-        self.list.focus()
+        self.screen.set_focus(self.list)
         return True
 
     def show_skill(self, name: str) -> None:
@@ -104,14 +108,14 @@ class SkillsView(View):
             return not (card.skill.approved or card.skill.problem)
         return card is not None or action not in ("errand", "test", "check")
 
-    def action_errand(self, name: str) -> None:
+    async def action_errand(self, name: str) -> None:
         async def work() -> None:
             if card and (skill := await getattr(self._errands, name)(card.skill)):
                 self._wanted = skill.name
             await self._read()
 
         card = self.list.current
-        self.attempt(work)
+        await opened(self.attempt(work))
 
     def action_page(self, page: int) -> None:
         self.detail.action_page(page)
@@ -125,14 +129,14 @@ class SkillsView(View):
     def action_search(self) -> None:
         self.remove_class("zoomed")
         self._search.display = True
-        self._search.focus()
+        self.screen.set_focus(self._search)
 
     def on_input_changed(self) -> None:
         self._redraw()
         self._examine_waiting()
 
     def on_input_submitted(self) -> None:
-        self.list.focus()
+        self.screen.set_focus(self.list)
 
     def on_rows_moved(self) -> None:
         self._redraw()

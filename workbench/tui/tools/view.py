@@ -17,6 +17,7 @@ from workbench.tui.text import one_line
 from workbench.tui.tools import describing, errands
 from workbench.tui.tools.tree import ToolTree
 from workbench.tui.view import View, styles
+from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.tab_strip import tab_strip
 from workbench.tui.widgets.text_pane import Part, TextPane
 
@@ -31,7 +32,7 @@ class About(TextPane):
 class ToolsView(View):
     DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
-        action("tools.search", "slash", "Search", "Search the tools", show=True, priority=True),
+        action("tools.search", "slash", "Search", "Search the tools", show=True),
         action("tools.try", "t", "Try", "Try this tool directly", show=True),
         action("tools.name", "1", "Name", "Detail: the name", does="level(0)"),
         action("tools.summary", "2", "Summary", "Detail: the summary", does="level(1)"),
@@ -144,9 +145,9 @@ class ToolsView(View):
 
             self.attempt(work)
 
-    def action_try(self) -> None:
+    async def action_try(self) -> None:
         if isinstance(tool := self.tools.item, Tool):
-            self.attempt(lambda: errands.try_tool(self, tool, self._tried))
+            await opened(self.attempt(lambda: errands.try_tool(self, tool, self._tried)))
 
     def action_resources(self) -> None:
         self._with_server(errands.browse_resources)

@@ -180,6 +180,9 @@ class EditJson(Dialog[Json]):
         self.action_accept()
 
     def action_accept(self) -> None:
+        self._area.call_later(self._read)  # Behind the keys that it has yet to take.
+
+    def _read(self) -> None:
         try:
             value = json.loads(self._area.code.strip() or "{}", parse_constant=_refuse)
             if not isinstance(value, dict):

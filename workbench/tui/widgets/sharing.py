@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from textual.dom import DOMNode
+from textual.worker import Worker
 
 from workbench.errors import WorkbenchError
 from workbench.files import write_atomically
@@ -29,7 +30,7 @@ def copy(node: DOMNode, text: str) -> None:
         node.app.post_message(Confirmed(f"Copied {plural(len(text), 'character')}."))
 
 
-def export(node: DOMNode, text: str, suggested: str) -> None:
+def export(node: DOMNode, text: str, suggested: str) -> Worker[None]:
     """Asks where, and before it replaces a file."""
 
     async def work() -> None:
@@ -40,7 +41,7 @@ def export(node: DOMNode, text: str, suggested: str) -> None:
         except WorkbenchError as error:
             node.app.post_message(Notice(str(error), error=True))
 
-    node.app.run_worker(work())
+    return node.app.run_worker(work())
 
 
 def path_from(root: Path, written: str) -> Path:

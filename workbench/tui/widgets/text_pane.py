@@ -150,10 +150,11 @@ class TextPane(ScrollView, can_focus=True):
 
         copy(self, self.text)
 
-    def action_export(self) -> None:
+    async def action_export(self) -> None:
+        from workbench.tui.widgets.opening import opened
         from workbench.tui.widgets.sharing import export
 
-        export(self, self.text, self.file_name)
+        await opened(export(self, self.text, self.file_name))
 
     def on_resize(self) -> None:
         if self.size.width and self.size.width - 1 != self._width:
