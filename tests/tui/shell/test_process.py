@@ -125,3 +125,10 @@ def test_a_save_does_not_overtake_what_was_typed_before_it(project):
         terminal.expect("1 draft", terminal.send("\x1b[17~"))
         terminal.expect("Saved double", terminal.send(f"e{comment}end\r\x13"))
     assert (folder / "scripts/double.py").read_text().startswith(f"{comment}end\n")
+
+
+def test_a_name_typed_right_after_save_names_the_file(project):
+    with app(project, script(project, "")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("Saved named.py", terminal.send("\x0e# kept\x13named.py\r"))
+    assert (project.root / "named.py").read_text() == "# kept"

@@ -1,5 +1,6 @@
 """The Script view: the open scripts, one of them in sight, and the tools beside it."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,6 +21,7 @@ from workbench.tui.script.keymap import KEYS
 from workbench.tui.script.shelf import STARTER, Shelf
 from workbench.tui.text import one_line
 from workbench.tui.view import View, styles
+from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.tab_strip import tab_strip
 
 _SIDEBAR_FROM = 100
@@ -228,8 +230,14 @@ class ScriptView(View):
             picker = await script_picker(self, self._root, self.shelf.scripts)
             await self.app.push_screen(picker, open_one)
 
-    def action_save(self, ask: bool = False) -> None:
-        self.desk.editor.call_later(self.attempt, lambda: self._save(ask=ask))
+    async def action_save(self, ask: bool = False) -> None:
+        async def work() -> None:
+            typed = asyncio.Event()  # The editor has taken the keys that came before.
+            self.desk.editor.call_later(typed.set)
+            await typed.wait()
+            await self._save(ask=ask)
+
+        await opened(self.attempt(work))
 
     def action_close(self) -> None:
         from workbench.tui.widgets.dialogs import Choose
