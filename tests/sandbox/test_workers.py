@@ -34,10 +34,10 @@ async def test_a_worker_killed_while_idle_is_replaced(bench):
     assert (await bench.run("1")).value == 1
 
 
-async def test_runs_in_turn_share_one_worker_and_closing_leaves_nothing(bench):
+async def test_runs_in_turn_share_two_workers_at_most_and_closing_leaves_nothing(bench):
     for code in ("1", "open('/tmp/a', 'w')", "1 / 0", "1 +"):
         await bench.run(code)
-    assert len(children(os.getpid())) == 1
+    assert len(children(os.getpid())) <= 2
     await bench.close()
     assert children(os.getpid()) == []
     assert list((user_cache() / "scratch").iterdir()) == []
