@@ -48,6 +48,8 @@ _reserve = [bytearray(512 * 1024)]  # Given up to have room for reporting a Memo
 _OUT_OF_MEMORY = channel.encode(
     {"status": "memory", "error": {"type": "", "message": "", "line": None, "traceback": ""}}
 )
+_TYPICAL = "from servers import a\nb = await a.c(d=1 + 1)\nreturn [e for e in b]"
+_REHEARSAL = dict.fromkeys(["tape", "virtual", "started", "args", "trap", "keep"]) | {"seed": ""}
 
 
 def boot() -> None:
@@ -56,9 +58,11 @@ def boot() -> None:
     printing.start()
     files.wrote = False
     # Each page of the snapshot is copied when first written to; some of that is done ahead here.
-    _compile({"code": "[1]"})[0].start({})
-    chance.start("")
-    channel.encode(as_value({"": [1]}))
+    _compile({"code": _TYPICAL})
+    _begin(_REHEARSAL)
+    _execute(_compile({"code": "[1]"})[0], keep=False)
+    del vars(_main)["args"]
+    channel.encode(as_value({"": [1]}) | requests.tape())
 
 
 def run() -> str:

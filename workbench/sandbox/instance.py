@@ -143,7 +143,7 @@ class Instance:
             "printed": str(self._folder / "printed"),
             "inbox": str(self.root / ".inbox"),
         }
-        self._write(Kind.PREPARE, prepared)
+        self._write(_packed(Kind.PREPARE, prepared))
         if previous != self._folder and previous.exists():
             asyncio.get_running_loop().run_in_executor(None, _discard, previous)
 
@@ -164,12 +164,11 @@ class Instance:
             "wall": wall,
             "virtual": job.get("virtual", False),
         }
-        self._write(Kind.RUN, terms)
-        self.send(job)
+        self._write(_packed(Kind.RUN, terms) + _packed(Kind.GUEST, job))  # The worker wakes once.
 
     def send(self, message: Json) -> None:
         if self.busy:
-            self._write(Kind.GUEST, message)
+            self._write(_packed(Kind.GUEST, message))
 
     async def receive(self) -> tuple[Json, int]:
         """The guest's next message and its size. After its last, the outcome, `busy` is false."""
@@ -221,10 +220,9 @@ class Instance:
             os.close(self._printed)
             self._printed = None
 
-    def _write(self, kind: Kind, message: Json) -> None:
+    def _write(self, frames: bytes) -> None:
         if self._writer is not None and not self._writer.is_closing():
-            body = marshal.dumps(message, 4)
-            self._writer.write(HEADER.pack(kind, len(body)) + body)
+            self._writer.write(frames)
 
     async def _frame(self) -> tuple[int, bytes]:
         try:
@@ -256,6 +254,11 @@ class Instance:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 4000))
             return file.read().decode(errors="replace")
         return ""
+
+
+def _packed(kind: Kind, message: Json) -> bytes:
+    body = marshal.dumps(message, 4)
+    return HEADER.pack(kind, len(body)) + body
 
 
 def _trap(report: str, stderr: str) -> Died:
