@@ -8,13 +8,11 @@ from typing import Any
 
 from workbench.text import Json, compact
 
-# A binary block, as (data, MIME type). No decoded JSON is a tuple, so none can pass for one.
-Binary = tuple[bytes, str]
-
 _LARGE = 64 * 1024
 
 
 def decode(result: Json, form: str = "value") -> Any:
+    """A binary block becomes (data, MIME type). No JSON is a tuple, so none can pass for one."""
     if form == "raw":
         return result
     structured = result.get("structuredContent")
