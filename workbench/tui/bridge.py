@@ -43,10 +43,6 @@ class Bridge:
         self._subscribers: list[MessagePump] = []
         self._servers_changed = False
 
-    @property
-    def is_ready(self) -> bool:
-        return self._opened.done() and self._failure is None
-
     def open(self) -> None:
         self._thread.start()
 
