@@ -1,5 +1,6 @@
 """The whole loop, from a wheel installed outside the checkout, in tmux, on real servers."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -10,6 +11,8 @@ import time
 
 import pytest
 
+from tests.sandbox.processes import is_gone
+from tests.support.bench import until
 from tests.support.paths import ROOT
 from tests.support.real_servers import real_servers
 
@@ -105,8 +108,10 @@ def test_browse_run_promote_and_reuse(program, project, tmp_path, size):
         terminal.type("from skills import report_on_repository as it; await it.run() * 2")
         terminal.press("C-r")
         terminal.sees('["notes.txt", "notes.txt"]')
+        app = int(terminal.tell("display-message", "-p", "#{pane_pid}"))
     finally:
         terminal.tell("kill-server")
+    asyncio.run(until(lambda: is_gone(app)))  # It does not outlive its terminal.
     validate = [os.path.join(sysconfig.get_path("scripts"), "agentskills"), "validate"]
     subprocess.run([*validate, project.skills / "report-on-repository"], check=True)
 

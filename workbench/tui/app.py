@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import threading
 from pathlib import Path
@@ -23,6 +24,8 @@ from workbench.tui.shell.bars import KeyBar, NoticeLine, TopBar
 from workbench.tui.shell.views import VIEWS, view_class
 from workbench.tui.text import plain
 from workbench.tui.view import View
+
+_HANG_UP_SECONDS = 10
 
 
 class WorkbenchApp(App[None], inherit_bindings=False):
@@ -82,8 +85,16 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.bridge.open()
         self.run_worker(self._connect())
         if not self.is_headless and threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._hang_up)
+
+    def _hang_up(self) -> None:
+        """Writing to a closed terminal ends Textual's writer, which it then waits on for ever."""
+        with open(os.devnull, "w") as nowhere:
+            for descriptor in (1, 2):
+                os.dup2(nowhere.fileno(), descriptor)
+        signal.alarm(_HANG_UP_SECONDS)  # In case such a write has been made already.
+        self.exit()
 
     async def on_unmount(self) -> None:
         await self.bridge.close()
