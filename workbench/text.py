@@ -11,6 +11,8 @@ from workbench.errors import WorkbenchError
 
 Json = dict[str, Any]
 
+HIDDEN = "[secret]"
+
 # UTF-32's marks come first because they begin with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -55,6 +57,13 @@ def well_formed(text: str) -> str:
 def visible(text: str) -> str:
     """The text with control characters spelled out, so that a terminal shows and never obeys it."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    """The text without the secrets. Give the longest first, since one may contain another."""
+    for secret in secrets:
+        text = text.replace(secret, HIDDEN)
+    return text
 
 
 def compact(value: Any) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 from workbench.privacy.spans import Needles, Span, disjoint, fold, splice, unescape
 from workbench.privacy.values import Leaf, rewrite, words_of
+from workbench.text import HIDDEN
 
 SECRET = "SECRET"
-HIDDEN = "[secret]"
 
 # Each form is tried only where one of its beginnings, in lower case, is found.
 _TOKENS = {

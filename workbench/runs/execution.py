@@ -112,11 +112,11 @@ class Execution:
         except Died as death:
             self._gather_prints()
             self._instance.kill()
-            self._end(self._breach.of_death(death))
+            self._run.end_with(self._breach.of_death(death))
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
             self._instance.kill()
             garbled = Died(Death.OTHER, f"it sent a message of the wrong form ({error!r})")
-            self._end(self._breach.of_death(garbled))
+            self._run.end_with(self._breach.of_death(garbled))
         return self._run.ending.result()
 
     async def _handle(self, message: Json, size: int) -> None:
@@ -157,9 +157,9 @@ class Execution:
                 self._run.end(Status.ERROR, type(error).__name__, str(error))
 
         if max(self._calls, self._lookups) > self._limits.calls:
-            self._end(self._breach.calls())
+            self._run.end_with(self._breach.calls())
         elif self._held + size > self._run.terms.memory_mb * MB:
-            self._end(self._breach.memory())
+            self._run.end_with(self._breach.memory())
         elif number not in self._serving:
             self._held += size
             self._serving[number] = task = asyncio.create_task(work)
@@ -212,9 +212,9 @@ class Execution:
             await asyncio.sleep(_TICK)
             self._gather_prints()
             if run.stopwatch.seconds > run.terms.timeout:
-                self._end(self._breach.time())
+                self._run.end_with(self._breach.time())
             elif await self._disk.exceeded():
-                self._end(self._breach.disk())
+                self._run.end_with(self._breach.disk())
             if time.monotonic() - saved > _SAVE_SECONDS:
                 saved = time.monotonic()
                 with contextlib.suppress(StorageError):  # The end of the run reports it.
@@ -228,7 +228,7 @@ class Execution:
             self._run.printed.append(text := self._parts.hide(text))
             self._run.emit(Printed(self._run.id, text))
         if size > room:
-            self._end(self._breach.printed())
+            self._run.end_with(self._breach.printed())
 
     def _keep_tape(self, message: Json) -> None:
         run = self._run
@@ -244,10 +244,6 @@ class Execution:
         tape["readings"] += piece["readings"]
         tape["deliveries"] += piece["deliveries"]
         tape["turns"] = piece["turns"]
-
-    def _end(self, outcome: Outcome) -> None:
-        if not self._run.ending.done():
-            self._run.ending.set_result(outcome)
 
 
 def error_from(described: Json) -> RunError:

@@ -13,6 +13,7 @@ from workbench.runs.skill_shelf import SkillShelf
 from workbench.sandbox.pool import Sandbox
 from workbench.servers.pool import ServerPool
 from workbench.servers.setup import Setup
+from workbench.text import redacted
 
 
 @dataclass
@@ -47,9 +48,7 @@ class Parts:
         secrets = self._secrets[1]
 
         def change(_: str, leaf: Any) -> Any:
-            for secret in secrets if isinstance(leaf, str) else ():
-                leaf = leaf.replace(secret, "[secret]")
-            return leaf
+            return redacted(leaf, secrets) if isinstance(leaf, str) else leaf
 
         return rewrite(value, change) if secrets else value
 

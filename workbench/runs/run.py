@@ -99,8 +99,12 @@ class Run:
         self.end(Status.CANCELLED, "Cancelled", "The run was cancelled.")
 
     def end(self, status: Status, kind: str, message: str) -> None:
+        self.end_with(Outcome(status, error=RunError(kind, message)))
+
+    def end_with(self, outcome: Outcome) -> None:
+        """The first reason to end a run is the one that counts."""
         if not self.ending.done():
-            self.ending.set_result(Outcome(status, error=RunError(kind, message)))
+            self.ending.set_result(outcome)
 
     def flaw(self, reason: str) -> None:
         """Record why a replay cannot be exact."""

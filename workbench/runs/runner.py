@@ -156,7 +156,7 @@ class Runner:
         while not (calling.done() or run.ending.done()):
             left = run.terms.timeout - run.stopwatch.seconds
             if left <= 0:
-                run.ending.set_result(Breaches(self._parts.settings().limits, run.terms).time())
+                run.end_with(Breaches(self._parts.settings().limits, run.terms).time())
             await run.until(calling, max(left, 0.01))
         if calling.cancel():
             await asyncio.wait([calling])

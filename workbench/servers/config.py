@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from workbench.text import redacted
+
 
 class Transport(StrEnum):
     STDIO = "stdio"
@@ -32,6 +34,4 @@ class ServerConfig:
     problem: str | None = None  # Why it cannot start, such as a variable that is not set.
 
     def redact(self, text: str) -> str:
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            text = text.replace(secret, "[secret]")
-        return text
+        return redacted(text, sorted(self.secrets, key=len, reverse=True))

@@ -15,7 +15,7 @@ from workbench.servers.questions import Asker
 from workbench.servers.starting import load_sdk
 from workbench.servers.state import ServerState, Undelivered
 from workbench.servers.supervisor import Supervisor, Surroundings
-from workbench.text import Json, did_you_mean
+from workbench.text import Json, did_you_mean, redacted
 
 if TYPE_CHECKING:
     from workbench.servers.session import Progress, Session
@@ -85,9 +85,7 @@ class ServerPool:
         self._subscribers.append(changed)
 
     def redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
+        return redacted(text, self._secrets)
 
     async def connect(self, name: str) -> Listing:
         """The current tools, once the server is ready and any announced change is fetched."""

@@ -23,7 +23,7 @@ from workbench.skills.rig import Rig
 from workbench.skills.shelving import Changes
 from workbench.skills.skill import MANIFEST, PINS, Skill, script_of
 from workbench.skills.testing import case_file, run_case
-from workbench.text import Json
+from workbench.text import HIDDEN, Json
 
 _FIRST_VERSION = "1.0.0"
 _TYPES = {"str", "int", "float", "bool", "list", "dict", "tuple", "set", "bytes"}
@@ -204,7 +204,7 @@ def _flags(source: str, scrubber: Scrubber, record: RunRecord) -> Iterator[str]:
     for it in scrubber.findings(source):
         yield f"line {it.line}: the code holds {told_kind(it.kind)}. Take it out before you commit."
     for number, line in enumerate(source.split("\n"), 1):
-        if "[secret]" in line:
+        if HIDDEN in line:
             yield f"line {number}: a server's secret was replaced by [secret]."
         if record.privacy is not PrivacyMode.OFF and (found := PLACEHOLDER.search(line)):
             yield f"line {number}: {found[0]} works only in this project, with privacy on."

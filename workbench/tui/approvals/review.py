@@ -11,7 +11,7 @@ from textual.widgets import Button, Static
 from workbench.catalog.arguments import validate
 from workbench.errors import WorkbenchError
 from workbench.runs.approval import Decision, Scope
-from workbench.text import Json, compact
+from workbench.text import HIDDEN, Json, compact
 from workbench.tui.approvals.asking import Asking
 from workbench.tui.keys import ACTIONS, action, key_of
 from workbench.tui.text import one_line
@@ -94,7 +94,7 @@ class Review(Dialog[Decision]):
         await self.app.push_screen(editor, edited)
 
     def _check(self, arguments: Json) -> None:
-        if "[secret]" in compact(arguments):
+        if HIDDEN in compact(arguments):
             raise WorkbenchError("[secret] hides a credential, and would be sent as it is written.")
         if self._tool:
             validate(self._tool, arguments)
