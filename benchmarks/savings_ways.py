@@ -15,7 +15,7 @@ from benchmarks.savings_tasks import Call, Task
 from workbench.catalog.tool import definition_text
 from workbench.runs import results
 from workbench.text import Json, compact
-from workbench.tokens.counting import count, count_each
+from workbench.tokens.counting import count
 
 _SEARCH = "gateway__search_tools"
 
@@ -114,7 +114,7 @@ async def briefing_tokens(servers: Servers) -> int:
     client = await servers.client("gateway")
     tools = (await client.list_tools()).tools
     texts = [definition_text(it.model_dump(by_alias=True, exclude_none=True)) for it in tools]
-    return sum(count_each([client.instructions or "", *texts]))
+    return sum(map(count, [client.instructions or "", *texts]))
 
 
 def _lists(found: str, tool_id: str) -> bool:

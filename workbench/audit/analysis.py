@@ -13,7 +13,7 @@ from workbench.audit.report import Copy, Definition, Report, ToolUse, Totals
 from workbench.catalog.tool import Tool, definition_text
 from workbench.errors import WorkbenchError
 from workbench.text import compact, plural
-from workbench.tokens.counting import count, count_each
+from workbench.tokens.counting import count
 
 _MAX_SESSIONS = 64
 _MAX_HELD_TOKENS = 4_000_000  # Of the results that are kept for sessions other than the newest.
@@ -78,7 +78,7 @@ def _within(time: float, scope: Scope) -> bool:
 
 
 def _definitions(tools: list[Tool]) -> list[Definition]:
-    sizes = count_each(definition_text(tool.listed) for tool in tools)
+    sizes = [count(definition_text(tool.listed)) for tool in tools]
     definitions = [Definition(tool.id, size) for tool, size in zip(tools, sizes, strict=True)]
     return sorted(definitions, key=lambda it: (-it.tokens, it.tool))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.audit.events import CallEvent, decoded
 from workbench.text import compact
-from workbench.tokens.counting import count, count_each
+from workbench.tokens.counting import count
 
 MIN_CHARACTERS = 200  # Less is an id or a title, which is cheap to pass on.
 _RESULTS_KEPT = 8
@@ -55,7 +55,7 @@ class RecentResults:
                 if len(found) > 1 and sum(map(len, found)) >= MIN_CHARACTERS:
                     tokens = count(value if isinstance(value, str) else compact(value))
                     if len(found) < len(parts):
-                        tokens = tokens * sum(count_each(found)) // sum(count_each(parts))
+                        tokens = tokens * sum(map(count, found)) // sum(map(count, parts))
                     yield result.call.tool, name, tokens
                     left = [part for part in left if part not in found]
 

@@ -7,15 +7,15 @@ from workbench.runs import briefing
 from workbench.runs.directory import Directory
 from workbench.runs.record import RunRecord, Tokens
 from workbench.text import compact
-from workbench.tokens.counting import count, count_each
+from workbench.tokens.counting import count
 
 
 def tokens_of(record: RunRecord, directory: Directory) -> Tokens:
     catalog = directory.catalog
     called = [tool for name in {it.tool for it in record.calls} if (tool := catalog.get(name))]
     results = sum(it.tokens for it in record.calls)
-    traffic = results + sum(count_each(compact(it.arguments) for it in record.calls))
-    script, output = count_each([record.code, record.output])
+    traffic = results + sum(count(compact(it.arguments)) for it in record.calls)
+    script, output = count(record.code), count(record.output)
     signatures = sum(catalog.entry(it, Detail.FULL).tokens for it in called)
     return Tokens(
         script=script,

@@ -17,7 +17,7 @@ from workbench.project.folders import user_cache
 from workbench.servers.config import ServerConfig, Transport
 from workbench.servers.state import Route
 from workbench.text import Json, compact
-from workbench.tokens.counting import count_each
+from workbench.tokens.counting import count
 
 VERSION = 1
 UNUSED_SECONDS = 30 * 86_400
@@ -39,7 +39,7 @@ def make_listing(config: ServerConfig, tools: Sequence[Json], known: Listing | N
     digest = hashlib.sha256(compact(tools).encode()).hexdigest()
     if known and known.digest == digest:
         return known
-    return Listing(tuple(tools), sum(count_each(map(definition_text, tools))), digest)
+    return Listing(tuple(tools), sum(count(definition_text(it)) for it in tools), digest)
 
 
 def _without_secrets(config: ServerConfig, value: Any, key: str = "") -> Any:

@@ -4,7 +4,6 @@ toktok ships its tables in its wheel, so counting needs no network, and it relea
 """
 
 import threading
-from collections.abc import Iterable
 
 import toktok
 
@@ -34,7 +33,3 @@ def count(text: str) -> int:
         # This gives the count too, without the 50 µs that a batch takes to set up its threads.
         return int(toktok.truncate(well_formed(text), _LONG * 4, ENCODING)[1])
     return int(toktok.batch_count([well_formed(text)], ENCODING, threads=1)[0])
-
-
-def count_each(texts: Iterable[str]) -> list[int]:
-    return [count(it) for it in texts]

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from workbench.text import compact, plural
-from workbench.tokens.counting import count, count_each
+from workbench.tokens.counting import count
 
 FAN = 100  # The most branches on one level. Longer lists are grouped into ranges.
 _GLIMPSE = 200
@@ -100,7 +100,7 @@ def _is_table(value: Any) -> bool:
 
 def _members(parent: Branch) -> list[Branch]:
     pairs = list(_pairs(parent.value, parent.start or 0))
-    sizes = count_each(compact(part) for _, part in pairs)
+    sizes = [count(compact(part)) for _, part in pairs]
     found = []
     for (key, part), size in zip(pairs, sizes, strict=True):
         label = key if isinstance(key, str) else f"[{key}]"
