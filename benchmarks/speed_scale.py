@@ -114,7 +114,9 @@ async def journal(home: Path) -> None:
             [call] = recording.calls
             for _ in range(runs):
                 page = book.begin(replace(record, id=os.urandom(8).hex()), recording)
-                page.write_call(CallEntry(record.calls[0], call.written, True, True, call.result))
+                page.write_calls(
+                    [CallEntry(record.calls[0], call.written, True, True, call.result)]
+                )
                 page.finish(record, recording, "", [])
         return words
 

@@ -10,6 +10,7 @@ import pytest
 from tests.support.bench import flags, mock_options, received, until
 from workbench.errors import NotFoundError, StorageError
 from workbench.runs import schema
+from workbench.runs.events import CallEnded
 from workbench.runs.history import RunFilter
 from workbench.runs.journal import Journal
 from workbench.runs.record import RunRecord, Status
@@ -52,6 +53,35 @@ async def test_after_kill_9_every_call_that_was_sent_is_there(project, calls_fir
     sent = [arguments for _, arguments in received(project)]
     assert [it.arguments for it in record.calls][: len(sent)] == sent
     assert {it.status for it in record.calls} <= {"ok", "unknown"}
+
+
+async def test_resuming_after_kill_9_repeats_no_write_among_the_reads(bench, project):
+    def script(turns):
+        return f"{MOCK}for n in range({turns}):\n" + "".join(
+            f"    await mock.{it}\n" for it in ("echo(n=n)", "append(item=str(n))", "echo(m=n)")
+        )
+
+    with subprocess.Popen(command(mock_options(project), script(3000))) as host:
+        try:
+            await until(lambda: len(received(project)) >= 60)
+        finally:
+            host.kill()
+    [killed] = bench.journal.runs()
+    turns = len(bench.journal.record(killed.id).calls) // 3 + 2
+    resumed = await bench.run(bench.resume(killed.id, RunRequest(script(turns))))
+    assert resumed.status == "ok" or "outcome of mock__append is unknown" in resumed.output
+    written = [it["item"] for tool, it in received(project) if tool == "append"]
+    assert written == [str(n) for n in range(len(written))]
+
+
+async def test_reads_reach_the_journal_and_watchers_while_the_script_goes_on(bench):
+    code = f"{MOCK}import time\nfor n in range(5):\n    await mock.echo(n=n)\ntime.sleep(25)"
+    events = []
+    run = await bench.start(RunRequest(code), events.append)
+    await until(lambda: sum(isinstance(it, CallEnded) for it in events) == 5)
+    record = bench.journal.record(run.id)
+    assert record.status == "running"
+    assert [(it.status, it.tokens > 0) for it in record.calls] == [("ok", True)] * 5
 
 
 def test_a_full_disk_gives_a_clear_error_and_sends_no_unrecorded_call(project, cli):

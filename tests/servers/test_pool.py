@@ -225,6 +225,30 @@ async def test_a_slow_call_times_out_and_is_cancelled(trace):
         assert pool.state("s").status == "ready"
 
 
+@pytest.mark.parametrize("habit", ["text-ids", "stutter"])
+async def test_each_of_many_calls_gets_its_own_answer(habit):
+    async with pool_of(unruly(habit)) as pool:
+        answers = await asyncio.gather(*(value(pool, "echo", n=n) for n in range(50)))
+        assert answers == [{"n": n} for n in range(50)]
+
+
+async def test_progress_arrives_before_the_result_and_nonsense_is_dropped():
+    reports = [
+        {"progress": 1, "total": 4, "message": "with hunter2-key"},
+        {"progress": "half"},
+        {"progress": 10**400},
+        {"progress": 2, "progressToken": "another call's"},
+        {"progress": 3.5, "total": True, "message": ["late"]},
+    ]
+    seen = []
+    async with pool_of(unruly(secrets=("hunter2-key",))) as pool:
+        await pool.call_tool(
+            "s", "echo", {"reports": reports}, on_progress=lambda *step: seen.append(step)
+        )
+        assert seen == [(1, 4, pool.redact("with hunter2-key")), (3.5, None, None)]
+        assert "hunter2" not in str(seen)
+
+
 @pytest.mark.parametrize("habit", ["id-first", "id-last"])
 async def test_an_oversized_answer_fails_that_call_alone(habit):
     async with pool_of(unruly(habit), message_mb=2) as pool:

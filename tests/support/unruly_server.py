@@ -54,9 +54,20 @@ class Unruly(Server):
     def send(self, **message):
         if "id-last" in HABITS and "id" in message:
             message["id"] = message.pop("id")
+        if "text-ids" in HABITS and "id" in message:
+            message["id"] = str(message["id"])
+        if "stutter" in HABITS and "id" in message:
+            super().send(**message)
         if "chatter" in HABITS:
             print('\x1b[31mdebug\x1b[0m\n{"level": "info"}\nworking...', end="", flush=True)
         super().send(**message)
+
+    def call_tool(self, request_id, params):
+        """The argument `reports` holds progress notifications to send first."""
+        for report in params["arguments"].get("reports", ()):
+            token = params.get("_meta", {}).get("progressToken")
+            self.send(method="notifications/progress", params={"progressToken": token, **report})
+        super().call_tool(request_id, params)
 
     def list_tools(self, params):
         if "repeat-cursor" in HABITS:

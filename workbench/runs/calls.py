@@ -2,16 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from workbench.errors import CallError, Fault, StorageError, WorkbenchError
 from workbench.project.settings import PrivacyMode
 from workbench.runs import policy, results, targets
 from workbench.runs.approval import Scope
-from workbench.runs.events import CallBegan, CallEnded, CallProgressed
-from workbench.runs.journal import CallEntry
+from workbench.runs.bookkeeping import LARGE, Bookkeeper, Passage, sized
+from workbench.runs.events import CallProgressed
 from workbench.runs.parts import Parts
 from workbench.runs.policy import Ruling, Verdict
 from workbench.runs.record import Call, CallStatus
@@ -21,12 +20,8 @@ from workbench.runs.run import Run
 from workbench.runs.targets import Target
 from workbench.servers.state import ServerStatus
 from workbench.text import Json, compact
-from workbench.tokens import counting
-
-T = TypeVar("T")
 
 _MOST_IN_FLIGHT = 100
-_LARGE = 64 * 1024  # Characters.
 _LONGEST_ERROR = 8000
 _FAILED = {Fault.DENIED: CallStatus.DENIED, Fault.UNKNOWN: CallStatus.UNKNOWN}
 
@@ -39,29 +34,13 @@ class Answer:
     delay: float = 0  # The seconds that it took when it was recorded.
 
 
-@dataclass
-class _Passage:
-    """What is known of a call so far."""
-
-    request: CallRequest
-    call: Call
-    written: str
-    read_only: bool = False
-    sent: float | None = None
-    announced: bool = False
-    result: Json | None = None
-    delay: float = 0
-
-    def update(self, **changes: Any) -> None:
-        self.call = Call(**vars(self.call) | changes)
-
-
 class CallPath:
     def __init__(self, parts: Parts, run: Run) -> None:
         self._parts = parts
         self._run = run
         self._mode = run.opening.privacy
         self._replay = run.request.replay
+        self._books = Bookkeeper(parts, run)
         self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
 
     async def call(self, request: CallRequest) -> Answer:
@@ -69,7 +48,7 @@ class CallPath:
         tool_id = targets.id_of(self._parts, request)
         call = Call(number, tool_id, request.arguments, CallStatus.RUNNING, request.line)
         self._run.calls[number] = call
-        passage = _Passage(request, call, key_of(request.label, request.arguments))
+        passage = Passage(request, call, key_of(request.label, request.arguments))
         try:
             if not self._from_recording(passage):
                 await self._from_server(passage)
@@ -85,7 +64,7 @@ class CallPath:
             raise
         return await self._succeeded(passage)
 
-    async def _from_server(self, passage: _Passage) -> None:
+    async def _from_server(self, passage: Passage) -> None:
         target = await self._find(passage)
         arguments = self._restore(target)
         passage.update(tool=target.id, arguments=arguments)
@@ -100,7 +79,7 @@ class CallPath:
         async with self._in_flight:
             await self._send(passage, target)
 
-    async def _find(self, passage: _Passage) -> Target:
+    async def _find(self, passage: Passage) -> Target:
         """Against the live list, since tools come and go. A denied tool starts no server."""
         pool = self._parts.pool
         servers = targets.servers_needed(self._parts, passage.request)
@@ -144,11 +123,11 @@ class CallPath:
             )
         return ruling
 
-    async def _ask(self, passage: _Passage, target: Target) -> None:
-        self._announce(passage)
+    async def _ask(self, passage: Passage, target: Target) -> None:
+        self._books.announce(passage)
         seconds = self._parts.settings().policy.ask_seconds
         with self._run.stopwatch.held():
-            decision = await self._run.approvals.ask(self._shown(passage), seconds)
+            decision = await self._run.approvals.ask(self._books.shown(passage), seconds)
         if decision is None:
             raise CallError(
                 Fault.DENIED,
@@ -174,11 +153,11 @@ class CallPath:
         except WorkbenchError as error:
             self._run.note(f"{tool_id} is allowed for this run only. {error}")
 
-    async def _send(self, passage: _Passage, target: Target) -> None:
+    async def _send(self, passage: Passage, target: Target) -> None:
         def progress(done: float, total: float | None, message: str | None) -> None:
             self._run.emit(CallProgressed(self._run.id, passage.call.number, done, total, message))
 
-        self._announce(passage, sending=True)
+        self._books.announce(passage, sending=True)
         passage.sent = time.perf_counter()
         try:
             passage.result = result = await target.send(passage.call.arguments, progress)
@@ -189,7 +168,7 @@ class CallPath:
             raise CallError(Fault.TOOL, f"{target.id}: {said[:_LONGEST_ERROR]}")
         passage.update(status=CallStatus.OK)
 
-    def _from_recording(self, passage: _Passage) -> bool:
+    def _from_recording(self, passage: Passage) -> bool:
         if self._replay is None:
             return False
         recorded = self._run.playback.take(passage.written)
@@ -210,41 +189,32 @@ class CallPath:
         passage.update(status=CallStatus.SKIPPED if skipped else CallStatus.REPLAYED)
         return True
 
-    def _announce(self, passage: _Passage, *, sending: bool = False) -> None:
-        self._run.calls[passage.call.number] = shown = self._shown(passage)
-        if self._run.page:
-            self._run.save_progress()
-            self._run.page.write_call(CallEntry(shown, passage.written, sending, passage.read_only))
-        if not passage.announced:
-            passage.announced = True
-            self._run.emit(CallBegan(self._run.id, shown))
-
-    def _shown(self, passage: _Passage) -> Call:
-        arguments = self._parts.hide(passage.call.arguments)
-        same = arguments is passage.call.arguments
-        return passage.call if same else replace(passage.call, arguments=arguments)
-
-    def _failed(self, passage: _Passage, error: CallError) -> Answer:
+    def _failed(self, passage: Passage, error: CallError) -> Answer:
         message = self._parts.hide(str(error))
         status = _FAILED.get(error.kind, CallStatus.ERROR)
         passage.update(status=status, error=message, kind=error.kind)
-        self._run.later(self._close(passage, message if passage.result else ""))
+        passage.text = message if passage.result else ""
+        self._books.close(passage)
         if passage.result and self._mode is PrivacyMode.OUTPUT:
             self._parts.privacy().learn(results.prose_of(passage.result))
         if self._mode is PrivacyMode.STRICT:
             message = self._parts.privacy().mask_text(message)
         return Answer(passage.call.tool, error=CallError(error.kind, message), delay=passage.delay)
 
-    async def _succeeded(self, passage: _Passage) -> Answer:
-        """Counting, journalling and learning go on while the script works on the result."""
-        result = passage.result
-        text = results.text_of(result) if result else ""
-        self._run.later(self._close(passage, text))
-        if result is None:
-            return Answer(passage.call.tool)
-        value = await _sized(text, self._for_script, result, passage.request.form)
-        self._run.later(_sized(text, self._learn, passage, value))
-        return Answer(passage.call.tool, value, delay=passage.delay)
+    async def _succeeded(self, passage: Passage) -> Answer:
+        try:
+            if (result := passage.result) is not None:
+                passage.text = results.text_of(result)
+                form = passage.request.form
+                passage.value = await sized(len(passage.text), self._for_script, result, form)
+                passage.decoded = True
+        finally:
+            self._books.close(passage)
+        if self._mode is PrivacyMode.OUTPUT and len(passage.text) < LARGE:
+            self._learn(passage.value)
+        elif self._mode is PrivacyMode.OUTPUT:  # While the script works on it.
+            self._run.later(asyncio.to_thread(self._learn, passage.value))
+        return Answer(passage.call.tool, passage.value, delay=passage.delay)
 
     def _for_script(self, result: Json, form: str) -> Any:
         value = results.decode(result, form)
@@ -255,39 +225,11 @@ class CallPath:
             return [it if isinstance(it, tuple) else mask(it) for it in value]
         return mask(value)
 
-    def _learn(self, passage: _Passage, value: Any) -> None:
-        request = passage.request
+    def _learn(self, value: Any) -> None:
         if results.is_binary(value):
             blocks = value if isinstance(value, list) else []
             value = [it for it in blocks if not isinstance(it, tuple)]
-        elif request.target in ("tool", "function") and request.form == "value" and passage.sent:
-            self._parts.directory.shapes.learn(passage.call.tool, value)
-        if self._mode is PrivacyMode.OUTPUT:
-            self._parts.privacy().learn(value)
-
-    async def _close(self, passage: _Passage, text: str) -> None:
-        def count_and_write() -> None:
-            passage.update(tokens=counting.count(text))
-            self._run.calls[passage.call.number] = shown = self._shown(passage)
-            if self._run.page:
-                sent = passage.sent is not None and passage.call.kind is not Fault.UNAVAILABLE
-                result = self._parts.hide(passage.result)
-                entry = CallEntry(shown, passage.written, sent, passage.read_only, result)
-                self._run.page.write_call(entry)
-
-        if not passage.announced:
-            self._run.emit(CallBegan(self._run.id, self._shown(passage)))
-        try:
-            await _sized(text, count_and_write)
-        finally:
-            self._run.emit(CallEnded(self._run.id, self._run.calls[passage.call.number]))
-
-
-async def _sized(text: str, work: Callable[..., T], *arguments: Any) -> T:
-    """The work on a large result leaves the event loop."""
-    if len(text) < _LARGE:
-        return work(*arguments)
-    return await asyncio.to_thread(work, *arguments)
+        self._parts.privacy().learn(value)
 
 
 def _recorded_error(recorded: RecordedCall, mode: Mode) -> CallError | None:

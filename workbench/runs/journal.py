@@ -71,16 +71,23 @@ class Page:
         self._store = store
         self._seq = seq
 
-    def write_call(self, entry: CallEntry) -> None:
+    def write_calls(self, entries: list[CallEntry]) -> None:
+        rows = [self._row(it) for it in entries]
+        if len(rows) == 1:
+            self._store.write(_WRITE_CALL, rows[0])
+        else:
+            with self._store.writing() as database:
+                database.executemany(_WRITE_CALL, rows)
+
+    def _row(self, entry: CallEntry) -> tuple[object, ...]:
         call = entry.call
-        row = (
+        return (
             *(self._seq, call.number, call.line, entry.written),
             *(call.tool, call.status, entry.sent, entry.read_only, call.ms, call.tokens, call.kind),
             call.error and well_formed(call.error),
             _dumps(call.arguments),
             None if entry.result is None else _dumps(entry.result),
         )
-        self._store.write(_WRITE_CALL, row)
 
     def add(self, printed: str, wall: list[int]) -> None:
         with self._store.writing() as database:

@@ -62,6 +62,7 @@ class Run:
         self.ending: asyncio.Future[Outcome] = loop.create_future()  # Set to end it from outside.
         self.finished: asyncio.Future[RunRecord] = loop.create_future()
         self._chores: set[asyncio.Task[None]] = set()
+        self._settling = asyncio.Event()
         self._saved_prints = self._saved_wall = 0
 
     @property
@@ -149,9 +150,17 @@ class Run:
         self._chores.add(task)
         task.add_done_callback(self._chore_done)
 
+    async def lull(self, seconds: float) -> None:
+        """Lets a chore wait for more of its kind, unless the record is wanted first."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._settling.wait()
+
     async def settled(self) -> None:
+        self._settling.set()
         while self._chores:
             await asyncio.wait(self._chores)
+        self._settling.clear()
 
     def _chore_done(self, task: asyncio.Task[None]) -> None:
         self._chores.discard(task)

@@ -9,11 +9,10 @@ from workbench.errors import CallError, Fault, NotFoundError
 from workbench.runs.directory import no_function
 from workbench.runs.parts import Parts
 from workbench.runs.request import CallRequest
+from workbench.servers.link import Progress
 from workbench.text import Json
 
 FETCH = "fetch"
-
-Progress = Callable[[float, float | None, str | None], None]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ from workbench.servers.questions import Asker
 from workbench.servers.state import Unreachable
 from workbench.text import Json
 
+Progress = Callable[[float, float | None, str | None], None]  # Done, total and a message.
+
 TOO_LARGE = "exceeded the"  # How the HTTP library words it; the other transports follow suit.
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from workbench.errors import CallError, NotFoundError, WorkbenchError
 from workbench.project.settings import Limits
 from workbench.servers.config import ServerConfig, Transport
+from workbench.servers.link import Progress
 from workbench.servers.listings import Listing
 from workbench.servers.logins import forget_login
 from workbench.servers.questions import Asker
@@ -18,7 +19,7 @@ from workbench.servers.supervisor import Supervisor, Surroundings
 from workbench.text import Json, did_you_mean, redacted
 
 if TYPE_CHECKING:
-    from workbench.servers.session import Progress, Session
+    from workbench.servers.session import Session
 
 T = TypeVar("T")
 
@@ -119,7 +120,7 @@ class ServerPool:
         await self.connect(name)
 
     async def call_tool(
-        self, name: str, tool: str, arguments: Json, *, on_progress: "Progress | None" = None
+        self, name: str, tool: str, arguments: Json, *, on_progress: Progress | None = None
     ) -> Json:
         """The protocol's result, `isError` or not. Cancelling this tells the server."""
         return await self._use(name, lambda it: it.call_tool(tool, arguments, on_progress))

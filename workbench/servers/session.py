@@ -9,15 +9,15 @@ from typing import Any
 import mcp_types as types
 from mcp import Client
 from mcp.client import NotificationFilter
-from mcp.shared.dispatcher import CallOptions
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.inbound import find_invalid_x_mcp_header
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from workbench import __version__
 from workbench.errors import CallError, Fault
+from workbench.servers.direct import DirectCalls
 from workbench.servers.failures import explain
-from workbench.servers.link import Exchange, Link, exchange
+from workbench.servers.link import Exchange, Link, Progress, exchange
 from workbench.servers.process import Child
 from workbench.servers.questions import Question
 from workbench.servers.remote import http_streams, refusal
@@ -25,8 +25,6 @@ from workbench.servers.repair import repair_tools
 from workbench.servers.state import LoginNeeded, Route, Undelivered, Unreachable, WrongRoute
 from workbench.servers.stdio import stdio_streams
 from workbench.text import Json, compact
-
-Progress = Callable[[float, float | None, str | None], None]
 
 # A server that is merely slow loses nothing by these: it refuses the handshake and is asked again.
 STDIO_PROBE_SECONDS = 0.3
@@ -49,11 +47,16 @@ class Session:
     def __init__(self, link: Link, route: Route, child: Child | None) -> None:
         self.link = link
         self._route = route
-        self._local = child is not None
         self._probe_seconds: float | None = STDIO_PROBE_SECONDS if child else HTTP_PROBE_SECONDS
         self._closed = asyncio.Event()
+        self._direct: DirectCalls | None = None  # Only a local server has them.
+        if child:
+            self._direct = DirectCalls(link, child.write)
+            streams = stdio_streams(link, child, self._direct)
+        else:
+            streams = http_streams(link, route)
         self._client = Client(
-            stdio_streams(link, child) if child else http_streams(link, route),
+            streams,
             mode="auto" if route is Route.PROBE else "legacy",
             client_info=types.Implementation(name="mcp-workbench", version=__version__),
             elicitation_callback=self._ask,
@@ -117,26 +120,19 @@ class Session:
         return {"contents": [it for it in _items(result, "contents") if isinstance(it, dict)]}
 
     async def call_tool(self, tool: str, arguments: Json, on_progress: Progress | None) -> Json:
-        async def report(progress: float, total: float | None, message: str | None) -> None:
+        def report(progress: float, total: float | None, message: str | None) -> None:
             if on_progress:
                 on_progress(progress, total, message and self.link.config.redact(message))
 
+        async def report_for_sdk(progress: float, total: float | None, message: str | None) -> None:
+            report(progress, total, message)
+
         self._check_sendable(arguments)
-
-        # Such a call needs no headers and no rounds, and the SDK's layers cost more than it does.
-        # The dispatcher is private to the SDK, so its absence only costs that time.
-        dispatcher: Any = getattr(self._client.session, "_dispatcher", None)
-
-        async def directly() -> None:
-            options: CallOptions = {"on_progress": report} if on_progress else {}
-            params = {"name": tool, "arguments": arguments}
-            exchange.get().result = await dispatcher.send_raw_request("tools/call", params, options)
-
         call: Awaitable[object]
-        if self._local and not self._modern and hasattr(dispatcher, "send_raw_request"):
-            call = directly()
+        if self._direct and not self._modern:
+            call = self._direct.call(tool, arguments, on_progress and report)
         else:
-            call = self._client.call_tool(tool, arguments, None, report if on_progress else None)
+            call = self._client.call_tool(tool, arguments, None, on_progress and report_for_sdk)
         result = await self._request(call, "call_seconds")
         result.pop("resultType", None)
         result["content"] = [_block(it) for it in _items(result, "content")]
@@ -190,7 +186,7 @@ class Session:
                 self.link.end(failure)
             if mine.taken and failure.kind is Fault.UNAVAILABLE:  # As when resuming is refused.
                 failure = CallError(Fault.UNKNOWN, str(failure))
-            elif self._local and not mine.taken and isinstance(error, ConnectionClosedError):
+            elif self._direct and not mine.taken and isinstance(error, ConnectionClosedError):
                 failure = Undelivered(str(failure))
             raise failure from None
         finally:

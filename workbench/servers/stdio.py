@@ -12,6 +12,7 @@ import mcp_types as types
 import pydantic_core
 from mcp.shared.message import SessionMessage
 
+from workbench.servers.direct import DirectCalls
 from workbench.servers.link import TOO_LARGE, Exchange, Link, exchange
 from workbench.servers.process import Child, Oversized
 from workbench.servers.state import WrongRoute
@@ -78,13 +79,14 @@ class _Writer:
 
 
 @asynccontextmanager
-async def stdio_streams(link: Link, child: Child) -> AsyncIterator[Any]:
+async def stdio_streams(link: Link, child: Child, direct: DirectCalls) -> AsyncIterator[Any]:
     arrived, incoming = anyio.create_memory_object_stream[SessionMessage](math.inf)
 
     def on_line(line: bytes | Oversized) -> None:
         if message := read_message(line):
-            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-                arrived.send_nowait(SessionMessage(message))
+            if not direct.take(message):
+                with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                    arrived.send_nowait(SessionMessage(message))
         elif isinstance(line, Oversized):
             link.log.note("dropped a line of output that is larger than limits.message_mb")
         elif line.strip():
@@ -92,8 +94,12 @@ async def stdio_streams(link: Link, child: Child) -> AsyncIterator[Any]:
 
     def on_end(cause: str) -> None:
         link.end(WrongRoute(cause))
+        direct.end()
         arrived.close()
 
     with arrived, incoming:
         child.listen(on_line, on_end, lambda: arrived.statistics().current_buffer_used)
-        yield incoming, _Writer(child)
+        try:
+            yield incoming, _Writer(child)
+        finally:
+            direct.end()

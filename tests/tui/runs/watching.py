@@ -55,6 +55,6 @@ def journalled(project, *records):
         record = replace(usual, **fields)
         page = journal.begin(record, Recording())
         for call in record.calls:
-            page.write_call(CallEntry(call, "", sent=True))
+            page.write_calls([CallEntry(call, "", sent=True)])
         page.finish(record, Recording(), record.stdout, [])
     journal.close()

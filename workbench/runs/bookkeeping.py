@@ -1,0 +1,120 @@
+"""Counts, journals and announces a run's calls, mostly while the script goes on."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from workbench.errors import Fault
+from workbench.runs import results
+from workbench.runs.events import CallBegan, CallEnded
+from workbench.runs.journal import CallEntry
+from workbench.runs.parts import Parts
+from workbench.runs.record import Call, CallStatus
+from workbench.runs.request import CallRequest
+from workbench.runs.run import Run
+from workbench.text import Json
+from workbench.tokens import counting
+
+T = TypeVar("T")
+
+LARGE = 64 * 1024  # Characters.
+_GATHER_SECONDS = 0.02
+
+
+@dataclass
+class Passage:
+    """What is known of a call so far."""
+
+    request: CallRequest
+    call: Call
+    written: str
+    read_only: bool = False
+    sent: float | None = None
+    announced: bool = False
+    result: Json | None = None
+    text: str = ""  # What a model would have read.
+    value: Any = None  # What the script got.
+    decoded: bool = False
+    delay: float = 0
+
+    def update(self, **changes: Any) -> None:
+        self.call = Call(**vars(self.call) | changes)
+
+
+class Bookkeeper:
+    def __init__(self, parts: Parts, run: Run) -> None:
+        self._parts = parts
+        self._run = run
+        self._gathered: list[Passage] = []
+
+    def shown(self, passage: Passage) -> Call:
+        arguments = self._parts.hide(passage.call.arguments)
+        same = arguments is passage.call.arguments
+        return passage.call if same else replace(passage.call, arguments=arguments)
+
+    def announce(self, passage: Passage, *, sending: bool = False) -> None:
+        """The call is in the journal when this returns."""
+        run = self._run
+        run.calls[passage.call.number] = shown = self.shown(passage)
+        if run.page:
+            run.save_progress()
+            run.page.write_calls([CallEntry(shown, passage.written, sending, passage.read_only)])
+        if not passage.announced:
+            passage.announced = True
+            run.emit(CallBegan(run.id, shown))
+
+    def close(self, passage: Passage) -> None:
+        """Small reads are closed several at a time. A crash can lose only what is safe to redo."""
+        small_read = passage.read_only and len(passage.text) < LARGE
+        self._gathered.append(passage)
+        if not (small_read and passage.call.status is CallStatus.OK):
+            self._run.later(self._close_gathered(after=0))
+        elif len(self._gathered) == 1:
+            self._run.later(self._close_gathered(after=_GATHER_SECONDS))
+
+    async def _close_gathered(self, after: float) -> None:
+        run = self._run
+        if after:
+            await run.lull(after)
+        passages, self._gathered = self._gathered, []
+        for it in passages:
+            if not it.announced:
+                run.emit(CallBegan(run.id, self.shown(it)))
+        try:
+            await sized(sum(len(it.text) for it in passages), self._write_down, passages)
+        finally:
+            for it in passages:
+                run.emit(CallEnded(run.id, run.calls[it.call.number]))
+
+    def _write_down(self, passages: list[Passage]) -> None:
+        entries = [self._entry(it) for it in passages]
+        if self._run.page and entries:
+            self._run.page.write_calls(entries)
+        for it in filter(_shows_a_shape, passages):
+            self._parts.directory.shapes.learn(it.call.tool, it.value)
+
+    def _entry(self, passage: Passage) -> CallEntry:
+        passage.update(tokens=counting.count(passage.text))
+        self._run.calls[passage.call.number] = shown = self.shown(passage)
+        sent = passage.sent is not None and passage.call.kind is not Fault.UNAVAILABLE
+        result = self._parts.hide(passage.result) if self._run.page else None
+        return CallEntry(shown, passage.written, sent, passage.read_only, result)
+
+
+async def sized(characters: int, work: Callable[..., T], *arguments: Any) -> T:
+    """The work on a large result leaves the event loop."""
+    if characters < LARGE:
+        return work(*arguments)
+    return await asyncio.to_thread(work, *arguments)
+
+
+def _shows_a_shape(passage: Passage) -> bool:
+    request = passage.request
+    return (
+        passage.decoded
+        and passage.sent is not None
+        and request.target in ("tool", "function")
+        and request.form == "value"
+        and not results.is_binary(passage.value)
+    )
