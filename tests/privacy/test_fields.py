@@ -107,3 +107,9 @@ def test_users_add_patterns_and_fields(privacy_with):
 def test_a_bad_pattern_is_named(privacy_with):
     with pytest.raises(ConfigError, match='"badge" is not a regular expression'):
         privacy_with(patterns={"badge": "("}).mask("x")
+
+
+def test_a_person_is_found_after_many_rows_whose_email_is_none(privacy):
+    rows = [{"name": "Front Door", "email": "none given"}] * 30
+    masked = privacy.mask([*rows, {"name": "Ann Lee", "email": "ann@example.com"}])
+    assert masked[-1]["name"].startswith("[NAME_")

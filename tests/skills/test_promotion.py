@@ -192,6 +192,19 @@ async def test_a_huge_recording_is_cut_down_to_rows_that_still_matter(promote):
     assert any("large" in it for it in made.notes)
 
 
+async def test_a_run_of_many_calls_is_replayed_only_a_few_times(promote, bench, monkeypatch):
+    started, start = [], bench.runner.start
+    monkeypatch.setattr(
+        bench.runner, "start", lambda *it: started.append(start(*it)) or started[-1]
+    )
+    _, made = await promote(
+        "from servers import mock\nsum([len(await mock.people(count=40)) for _ in range(300)])"
+    )
+    assert read_case(made.skill, "first-run").expected["value"] == 900
+    assert "okonedo" not in made.skill.files[made.test].decode().lower()
+    assert sum(len(it.calls) for it in started[1:]) <= 5 * 300
+
+
 @pytest.mark.parametrize(
     ("code", "compare"),
     [

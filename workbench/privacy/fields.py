@@ -146,10 +146,10 @@ class Fields:
 
 def _refutes(mark: Mark, cells: Sequence[Any]) -> bool:
     """Whether its values show a field to be no person's, like an `email` of true."""
-    filled = [it for it in cells[:20] if it not in _UNSET]
-    return bool(filled) and not any(
+    return any(it not in _UNSET for it in cells[:20]) and not any(
         not isinstance(it, Leaf) or kind_in_field(mark, it) or PLACEHOLDER.search(str(it))
-        for it in filled
+        for it in cells
+        if it not in _UNSET
     )
 
 

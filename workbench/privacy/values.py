@@ -7,6 +7,7 @@ from typing import Any
 
 Leaf = str | int | float
 
+_PLAIN_LEAVES = frozenset({str, int, float})  # Most items, and far quicker to ask than isinstance.
 _KEY_WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+|[^\W\d_a-zA-Z]+")
 
 
@@ -25,7 +26,9 @@ def leaves(value: Any) -> Iterator[tuple[str, Leaf]]:
     stack: list[tuple[str, Any]] = [("", value)]
     while stack:
         key, item = stack.pop()
-        if isinstance(item, dict):
+        if type(item) in _PLAIN_LEAVES:
+            yield key, item
+        elif isinstance(item, dict):
             for name, inner in reversed(item.items()):
                 stack += (str(name), inner), ("", name)
         elif isinstance(item, list | tuple):

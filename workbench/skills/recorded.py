@@ -25,7 +25,7 @@ from workbench.text import Json, compact
 
 SMALL = 64 * 1024  # Bytes of a case that is left as it is.
 LARGEST = 8 * 1024 * 1024
-_CUTS = (100, 30, 10, 3)  # How many items of each list are kept, in turn.
+_CUTS = (3, 10, 30, 100)  # How many items of each list are kept, in turn.
 _MOST_READINGS = 2000
 _TIMER = re.compile("monotonic|perf_counter|process_time")
 _LOOSER = {
@@ -92,10 +92,13 @@ class Recorder:
         await asyncio.to_thread(self._learn, whole, skill)
         case, played, cut = await self._fit_for_git(skill, whole)
         case = replace(case, calls=played.calls, expected=_expectations(case, played))
-        if not judge(unseeded := replace(case, seed=""), await self._rig.play(skill, unseeded)):
-            case = unseeded
-        case = await self._steady(skill, case)
-        if diff := judge(case, await self._rig.play(skill, case)):
+        unseeded = replace(case, seed="")
+        case, without_seed = await asyncio.gather(
+            self._steady(skill, case), self._rig.play(skill, unseeded)
+        )
+        if not judge(unseeded, without_seed):
+            case = replace(case, seed="")
+        elif diff := judge(case, await self._rig.play(skill, case)):
             raise WorkbenchError(f"The test does not pass twice in a row.\n{diff}")
         return Made(case, played.type, (*notes, *self._notes(case, cut)))
 
@@ -158,23 +161,29 @@ class Recorder:
         )
 
     def _learn(self, case: Case, skill: SkillCode) -> None:
-        for part in (*case.calls, case.args, case.env, case.texts, skill.source):
+        for part in (case.calls, case.args, case.env, case.texts, skill.source):
             self.scrubber.learn(part)
 
     async def _fit_for_git(self, skill: SkillCode, whole: Case) -> tuple[Case, Played, int | None]:
-        """The largest cut that is small and still runs alike, else the smallest, else none."""
+        """The largest cut that is small and still runs alike, else the smallest, else none.
+
+        The smallest is tried first: where many calls make it large, no other need be played.
+        """
         best, cutter = None, Cutter(skill.source, [self._record.value, whole.args])
-        for most in _CUTS if _size(whole) > SMALL else ():
+        size = _size(whole)
+        for most in _CUTS if size > SMALL else ():
             if (cut := await asyncio.to_thread(cutter.cut, whole, most)) == whole:
-                continue
+                break
             case = await asyncio.to_thread(self._scrubbed, cut, skill)
             played = await self._rig.play(skill, case, lenient=True)
             if not self._runs_alike(played) or (self._record.value and not played.value):
+                continue
+            small = _size(replace(case, calls=played.calls)) <= SMALL
+            if small or best is None:
+                best = case, played, most
+            if not small:
                 break
-            best = case, played, most
-            if _size(replace(case, calls=played.calls)) <= SMALL:
-                break
-        if best and _size(replace(best[0], calls=best[1].calls)) < _size(whole):
+        if best and _size(replace(best[0], calls=best[1].calls)) < size:
             return best
         case = await asyncio.to_thread(self._scrubbed, whole, skill)
         played = await self._rig.play(skill, case, lenient=True)
@@ -195,13 +204,14 @@ class Recorder:
         files = {name: it.encode() for name, it in scrub(case.texts).items()}
         before, after = (LITERALS.findall(it) for it in (skill.source, scrub(skill.source)))
         pairs = zip(before, after, strict=True) if len(before) == len(after) else ()
+        calls = zip(scrub(case.calls), case.calls, strict=True)  # At once: each search has a cost.
         return replace(
             case,
             args=scrub(case.args),
             env=scrub(case.env),
             script=case.script and scrub(case.script),
             files={**case.binaries, **files},
-            calls=tuple({**scrub(it), "tool": it["tool"]} for it in case.calls),
+            calls=tuple({**new, "tool": old["tool"]} for new, old in calls),
             swaps={swap_key(old): new for old, new in pairs if old != new and old[0] != "#"},
         )
 

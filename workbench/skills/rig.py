@@ -130,11 +130,11 @@ class _Playback(Playback):
         self._places = {id(it): at for at, it in enumerate(calls)}
         self._by_tool: defaultdict[str, deque[int]] = defaultdict(deque)
         for place, call in enumerate(calls if lenient else ()):
-            self._by_tool[key_of(call.tool, {})].append(place)
+            self._by_tool[_tool_key(call.tool)].append(place)
 
     def take(self, key: str) -> RecordedCall | None:
         made = self._run.calls[len(self._run.calls)]
-        found, others = super().take(key), self._by_tool[key_of(made.tool, {})]
+        found, others = super().take(key), self._by_tool[_tool_key(made.tool)]
         while found is None and others:
             found = self._unused.pop(others.popleft(), None)
         if found is None:
@@ -142,6 +142,11 @@ class _Playback(Playback):
         else:
             self.taken.append((self._places[id(found)], made.arguments))
         return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _tool_key(tool: str) -> str:
+    return key_of(tool, {})
 
 
 def swap_key(literal: str) -> str:
