@@ -12,7 +12,7 @@ from workbench.skills.manifest import Manifest, checked_name
 from workbench.skills.promotion import next_version
 from workbench.skills.recorded import Recorder
 from workbench.skills.rig import Rig
-from workbench.skills.shelving import Changes
+from workbench.skills.shelving import Changes, Edit
 from workbench.skills.skill import PINS, Skill, SkillStatus, module_of, script_of
 from workbench.skills.testing import case_file
 from workbench.text import Json
@@ -58,7 +58,7 @@ async def edit(rig: Rig, skill: Skill, name: str, text: str) -> Done:
             raise WorkbenchError(f"line {error.line}: {error}") from None
         version = next_version(skill.version, bool(breaking))
         changed |= _with(skill, skill.manifest.with_metadata({"version": version}))
-    saved = shelving.update(rig.library, skill, changed, approved=skill.approved)
+    saved = shelving.update(rig.library, skill, changed)
     return Done(saved, tuple(f"This breaks callers. {it}" for it in breaking))
 
 
@@ -86,7 +86,7 @@ async def add_test(
     pinned: Json = pins.pins_for(tools, catalog) | skill.pins | pins.pins_for(called, catalog)
     changed = {case_file(case): made.case.encoded()}
     changed |= {PINS: pins.encoded(pinned)} if pinned != skill.pins else {}
-    return Done(shelving.update(rig.library, skill, changed, approved=skill.approved), made.notes)
+    return Done(shelving.update(rig.library, skill, changed), made.notes)
 
 
 def deprecate(library: Library, skill: Skill, replacement: str | None) -> Done:
@@ -95,13 +95,13 @@ def deprecate(library: Library, skill: Skill, replacement: str | None) -> Done:
         raise WorkbenchError(f'"{other.name}" cannot replace it. Name a skill that stays in use.')
     marks = {"deprecated": "true", "replaced-by": other.name if other else None}
     changed = _with(skill, skill.manifest.with_metadata(marks))
-    saved = shelving.update(library, skill, changed, approved=skill.approved)
+    saved = shelving.update(library, skill, changed)
     return Done(saved, still_imported(library, skill))
 
 
 def restore(library: Library, skill: Skill) -> Skill:
     marks = skill.manifest.with_metadata({"deprecated": None, "replaced-by": None})
-    return shelving.update(library, skill, _with(skill, marks), approved=skill.approved)
+    return shelving.update(library, skill, _with(skill, marks))
 
 
 def rename(library: Library, skill: Skill, name: str) -> Done:
@@ -110,20 +110,22 @@ def rename(library: Library, skill: Skill, name: str) -> Done:
     named = rf"(?m)(?:(?<=^# )|(?<=skills run )){re.escape(skill.name)}(?![\w-])"
     body = re.sub(named, name, skill.manifest.body)
     body = re.sub(rf"(?<=from skills import ){old}\b|\b{old}(?=\.run\b)", new, body)
-    changed = _with(skill, replace(skill.manifest, name=name, body=body))
-    changed |= {} if skill.source is None else {script_of(name): skill.files[skill.script]}
-    changed |= _reimported(skill, old, new, tests_only=True)
-    others = [it for it in library.own() if it.name != skill.name and not it.problem]
-    moved = shelving.move(library, skill, name, changed, skill.script)
-    notes = []
-    for other in others:
+    own: dict[str, bytes | None] = {
+        **_with(skill, replace(skill.manifest, name=name, body=body)),
+        **_reimported(skill, old, new, tests_only=True),
+    }
+    if skill.source is not None and script_of(name) != skill.script:
+        if script_of(name) in skill.files:
+            raise WorkbenchError(f'"{skill.name}" holds a {script_of(name)}. Choose another name.')
+        own |= {script_of(name): skill.files[skill.script], skill.script: None}
+    callers = []
+    for other in (it for it in library.own() if it.name != skill.name and not it.problem):
         changed = _reimported(other, old, new, tests_only=False)
         if other.replacement == skill.name:
             changed |= _with(other, other.manifest.with_metadata({"replaced-by": name}))
-        if changed:
-            shelving.update(library, other, changed, approved=other.approved)
-            notes.append(f'"{other.name}" now uses the new name.')
-    return Done(moved, tuple(notes))
+        callers += [Edit(other, other.name, changed)] if changed else []
+    moved = shelving.move(library, Edit(skill, name, own), callers)
+    return Done(moved, tuple(f'"{it.name}" now uses the new name.' for it in callers))
 
 
 def still_imported(library: Library, skill: Skill) -> tuple[str, ...]:

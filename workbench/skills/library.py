@@ -16,10 +16,10 @@ from workbench.project.trust import Trust
 from workbench.runs.skill_shelf import SkillCode
 from workbench.skills.folder import Stamp, lay_out, read_files, stamp_of
 from workbench.skills.skill import Skill, SkillStatus, module_of
+from workbench.skills.transaction import KIND, Transactions
 from workbench.text import did_you_mean, well_formed
 from workbench.tokens.counting import count
 
-KIND = "skill"  # Of its approvals in `Trust`.
 DRAFTED_BY = "drafted-by"
 _SERVER = "skills"
 _TICK_NS = 20_000_000  # A file this fresh may change again and keep its stamp.
@@ -32,6 +32,7 @@ class Library:
     def __init__(self, project: Project, trust: Trust | None = None) -> None:
         self.project = project
         self.trust = trust or Trust(project)
+        self.transactions = Transactions(project, self.trust)
         self._shipped = bundled("skills")
         self._shipped_folders: dict[str, str] | None = None
         self._read: dict[str, tuple[Stamp | None, Skill]] = {}
@@ -101,6 +102,7 @@ class Library:
         return Entry(document.id, _SERVER, skill.name, text, count(text), detail)
 
     def _folders(self) -> dict[str, str]:
+        self.transactions.settle()
         own = _folders_in(self.project.skills)
         if self._shipped_folders is None:
             same = self._shipped == self.project.skills

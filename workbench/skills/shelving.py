@@ -6,17 +6,18 @@ import json
 import os
 import shutil
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.errors import StorageError, WorkbenchError
 from workbench.files import write_atomically
-from workbench.project.editing import locked
 from workbench.project.folders import user_data
 from workbench.skills import folder, signature
 from workbench.skills.folder import Files
-from workbench.skills.library import KIND, Library
+from workbench.skills.library import Library
 from workbench.skills.skill import Skill
+from workbench.skills.transaction import KIND, Change
 
 _COPY_VERSION = 1
 _LARGEST_COMPARED = 256 * 1024
@@ -26,6 +27,19 @@ _LARGEST_COMPARED = 256 * 1024
 class Changes:
     diff: str = ""
     breaking: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Edit:
+    """New content for some of a skill's files, None to delete one, and the name it is to have."""
+
+    skill: Skill
+    name: str
+    changed: Mapping[str, bytes | None]
+
+    def result(self) -> Skill:
+        files = {k: v for k, v in {**self.skill.files, **self.changed}.items() if v is not None}
+        return Skill.of(self.skill.path.with_name(self.name), files)
 
 
 def changes(old: Skill, new: Skill) -> Changes:
@@ -47,7 +61,7 @@ def changes(old: Skill, new: Skill) -> Changes:
 def add(library: Library, name: str, files: Files, *, approved: bool, over: Skill | None) -> Skill:
     """Write a whole skill. `over` is what the caller saw under that name, and agreed to replace."""
     path = library.project.skills / name
-    with _locked(library):
+    with library.transactions.locked():
         now = library.find(name)
         if (now and now.digest) != (over and over.digest) or (not now and os.path.lexists(path)):
             raise WorkbenchError(f'"{name}" has just been taken or changed. Look at it first.')
@@ -64,51 +78,56 @@ def add(library: Library, name: str, files: Files, *, approved: bool, over: Skil
     return library.get(name)
 
 
-def update(library: Library, skill: Skill, changed: Files, *, approved: bool) -> Skill:
-    """Write some of a skill's files, unless it has changed since it was read."""
-    require_own(library, skill)
-    with _locked(library):
-        if library.get(skill.name).digest != skill.digest:
-            raise WorkbenchError(
-                f'"{skill.name}" was changed meanwhile. Look at it, and try again.'
-            )
-        for name in changed:
-            if not (skill.path / name).parent.resolve().is_relative_to(skill.path.resolve()):
-                raise WorkbenchError(f"{skill.path / name} leads out of the skill's folder.")
-        for name, content in changed.items():
-            write_atomically(skill.path / name, content)
-        if approved:
-            approve(library, Skill.of(skill.path, {**skill.files, **changed}))
+def update(library: Library, skill: Skill, changed: Files) -> Skill:
+    """Write some of a skill's files. It stays approved if it was."""
+    with library.transactions.locked():
+        _rewrite(library, [Edit(skill, skill.name, changed)])
     return library.get(skill.name)
 
 
-def move(library: Library, skill: Skill, name: str, changed: Files, gone: str) -> Skill:
-    """Rename the folder with all that it holds, hidden files and links included."""
+def move(library: Library, renamed: Edit, callers: Sequence[Edit]) -> Skill:
+    """Rename the folder, hidden files and links included, and change its callers with it."""
+    skill, name = renamed.skill, renamed.name
     require_own(library, skill)
-    path = library.project.skills / name
-    with _locked(library):
-        if library.find(name) not in (None, skill) or os.path.lexists(path):
+    with library.transactions.locked():
+        if library.find(name) not in (None, skill) or os.path.lexists(skill.path.with_name(name)):
             raise WorkbenchError(f'A skill "{name}" exists already. Choose another name.')
         _keep_former(library, skill)
-        try:
-            skill.path.rename(path)
-            for each, content in changed.items():
-                write_atomically(path / each, content)
-            if gone not in changed:
-                (path / gone).unlink(missing_ok=True)
-        except OSError as error:
-            raise StorageError(f"Cannot rename {skill.path}: {error.strerror}.") from None
-        kept = {each: it for each, it in skill.files.items() if each != gone}
-        if skill.approved:
-            approve(library, Skill.of(path, {**kept, **changed}))
-        library.trust.revoke(KIND, skill.name)
+        _rewrite(library, [renamed, *callers])
     return library.get(name)
+
+
+def _rewrite(library: Library, edits: Sequence[Edit]) -> None:
+    for it in edits:
+        _check_editable(library, it)
+    approved = [it.result() for it in edits if it.skill.approved]
+    moved = [it for it in edits if it.name != it.skill.name]
+    revoked = {name: None for it in moved for name in (it.skill.name, it.name)}
+    change = Change(
+        files={it.skill.path / name: new for it in edits for name, new in it.changed.items()},
+        moves={it.skill.path: it.skill.path.with_name(it.name) for it in moved},
+        approvals=revoked | {it.name: it.digest for it in approved},
+    )
+    library.transactions.commit(change)
+    for skill in approved:
+        with contextlib.suppress(StorageError):  # The change stands; a later one shows no diff.
+            _keep_approved(library, skill)
+
+
+def _check_editable(library: Library, edit: Edit) -> None:
+    skill = edit.skill
+    require_own(library, skill)
+    if library.get(skill.name).digest != skill.digest:
+        raise WorkbenchError(f'"{skill.name}" was changed meanwhile. Look at it, and try again.')
+    for name in edit.changed:
+        if not (skill.path / name).parent.resolve().is_relative_to(skill.path.resolve()):
+            raise WorkbenchError(f"{skill.path / name} leads out of the skill's folder.")
 
 
 def remove(library: Library, skill: Skill) -> Path:
     """Gives the place of a copy."""
     require_own(library, skill)
-    with _locked(library):
+    with library.transactions.locked():
         kept = _former_path(library, skill)
         try:
             kept.parent.mkdir(exist_ok=True)
@@ -121,9 +140,7 @@ def remove(library: Library, skill: Skill) -> Path:
 
 def approve(library: Library, skill: Skill) -> None:
     """The approval is for this content alone. A copy is kept, to show later what has changed."""
-    texts = {name: it.decode("latin-1") for name, it in skill.files.items()}
-    copy = json.dumps({"version": _COPY_VERSION, "files": texts})
-    write_atomically(_copy_path(library, skill), copy, private=True)
+    _keep_approved(library, skill)
     library.trust.approve(KIND, skill.name, skill.digest)
 
 
@@ -145,8 +162,10 @@ def require_own(library: Library, skill: Skill) -> None:
         )
 
 
-def _locked(library: Library) -> contextlib.AbstractContextManager[None]:
-    return locked(f"skills-{library.project.key}")
+def _keep_approved(library: Library, skill: Skill) -> None:
+    texts = {name: it.decode("latin-1") for name, it in skill.files.items()}
+    copy = json.dumps({"version": _COPY_VERSION, "files": texts})
+    write_atomically(_copy_path(library, skill), copy, private=True)
 
 
 def _copy_path(library: Library, skill: Skill) -> Path:
