@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import asynccontextmanager
 
+from rich.cells import cell_len
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from tests.support.bench import mock_options
@@ -48,6 +49,18 @@ class Driver:
 
     async def type(self, text):
         await self.press(*("enter" if it == "\n" else it for it in text))
+
+    def cell_of(self, text):
+        """The column and row where the text last begins."""
+        *above, line = self.screen[: self.screen.rindex(text)].split("\n")
+        return cell_len(line), len(above)
+
+    async def drag(self, first, last):
+        """With the mouse, from the start of one text to the end of another."""
+        start, (column, row) = self.cell_of(first), self.cell_of(last)
+        await self.pilot.mouse_down(offset=start)
+        await self.pilot.hover(offset=(column + cell_len(last) - 1, row))
+        await self.pilot.mouse_up(offset=(column + cell_len(last) - 1, row))
 
     async def until(self, condition, seconds=PATIENCE):
         try:

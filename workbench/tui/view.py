@@ -57,8 +57,6 @@ class Connected(DOMNode):
 class View(Widget, Connected):
     """Fills the space between the bars. It is imported and mounted when first shown."""
 
-    DEFAULT_CSS = "View { height: 1fr; }"
-
     def enter(self) -> None:
         """Called each time that it is shown: take the focus, and catch up."""
         self.screen.focus_next()

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from tests.tui.support import editing
-from workbench.tui.widgets.text_pane import _wrapped, value_part
+from workbench.tui.widgets.page import wrapped
+from workbench.tui.widgets.parts import value_part
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -22,7 +23,7 @@ def test_a_value_laid_out_is_still_its_json(value):
 
 @given(st.text("ab 漢é\n"), st.integers(4, 30))
 def test_wrapping_loses_nothing_and_fits(text, width):
-    rows = list(_wrapped(text, width))
+    rows = list(wrapped(text, width))
     assert "".join(text[start:end] for start, end, _ in rows) == text.replace("\n", "")
     assert all(cell_len(text[start:end]) + hang <= width for start, end, hang in rows)
 
@@ -47,3 +48,26 @@ async def test_many_calls_are_paged(project):
         await app.sees("230 calls")
         await app.press("escape", "2", "]")
         await app.sees('{"n":200}')
+
+
+async def test_what_the_mouse_selects_is_copied_as_it_was_printed(project):
+    line = "漢字 " + "word " * 20 + "ada@example.com"
+    async with editing(project, f"print('first', {line!r}, 'last', sep='\\n')") as app:
+        await app.run()
+        await app.drag("字", "ada@")
+        await app.until(lambda: app.app.clipboard == line[1:].removesuffix("example.com"))
+        await app.drag("last", "irst")
+        await app.until(lambda: app.app.clipboard == f"t\n{line}\nl")
+        await app.pilot.double_click(offset=app.cell_of("example"))
+        await app.until(lambda: app.app.clipboard == "ada@example.com")
+
+
+async def test_a_selection_dragged_past_the_edge_scrolls(project):
+    async with editing(project, "print(*(f'row {n}' for n in range(30)), sep='\\n')") as app:
+        await app.run()
+        start = app.cell_of("row 29")
+        await app.pilot.mouse_down(offset=start)
+        for _ in range(3):
+            await app.pilot.hover(offset=(start[0], 2))
+        await app.pilot.mouse_up(offset=(start[0], 2))
+        await app.until(lambda: app.app.clipboard.startswith("row 0\nrow 1\n"))

@@ -14,7 +14,7 @@ from workbench.tui.approvals.asking import ALLOW, DENY, REVIEW, Asking, key_hint
 from workbench.tui.keys import key_of
 from workbench.tui.messages import Confirmed, RunEvents
 from workbench.tui.text import one_line
-from workbench.tui.view import Connected
+from workbench.tui.view import Connected, styles
 from workbench.tui.widgets.rows import fitted, spread
 
 # A call takes no key until it has been in sight for this many seconds. That is longer than a
@@ -24,15 +24,7 @@ _CHANGES = events.Waiting | events.Answered | events.Finished
 
 
 class ApprovalBanner(Widget, Connected):
-    DEFAULT_CSS = """
-    ApprovalBanner {
-        display: none;
-        height: auto;
-        padding: 0 1 0 0;
-        border-left: thick $warning;
-        background: $warning 15%;
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [REVIEW]  # For the palette, in any view.
 

@@ -15,8 +15,10 @@ from workbench.text import HIDDEN, Json, compact
 from workbench.tui.approvals.asking import Asking
 from workbench.tui.keys import ACTIONS, action, key_of
 from workbench.tui.text import one_line
+from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import AskText, Dialog, EditJson, buttons
-from workbench.tui.widgets.text_pane import TextPane, value_part
+from workbench.tui.widgets.parts import value_part
+from workbench.tui.widgets.text_pane import TextPane
 
 _MOST_EDITED = 64_000  # Characters. More would freeze the editor.
 _ANSWERS = [
@@ -42,14 +44,7 @@ async def ask_why(opener: Widget, asking: Asking, then: Callable[[Decision], obj
 class Review(Dialog[Decision]):
     """It stays on the call that it was opened for, whatever happens to that call."""
 
-    DEFAULT_CSS = """
-    Review {
-        #box #about { margin: 1 0; }
-        #box TextPane { height: auto; max-height: 10; background: $surface; }
-        #box #buttons { align-horizontal: left; }
-        #box #buttons Button { margin: 0 1 0 0; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "TextPane"  # Not a button, so that a stray Enter answers nothing.
     BINDINGS: ClassVar[list[BindingType]] = list(_ANSWERS)
 

@@ -21,7 +21,7 @@ from workbench.tui.audit.sources import Sources, sources_form
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import OpenInEditor
 from workbench.tui.text import one_line
-from workbench.tui.view import View
+from workbench.tui.view import View, styles
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Choose
 from workbench.tui.widgets.opening import opened
@@ -33,7 +33,7 @@ _METER = 30
 
 
 class AuditView(View):
-    DEFAULT_CSS = "AuditView #summary { padding: 0 1; margin-bottom: 1; }"
+    DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         action("audit.draft", "e", "Draft", "Turn this chain into a draft script", show=True),
         action(

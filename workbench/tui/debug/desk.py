@@ -21,8 +21,6 @@ from workbench.tui.widgets.dialogs import Confirm
 class DebugDesk(Container, Connected):
     """Holds one debugger at a time, and takes no room without one."""
 
-    DEFAULT_CSS = "DebugDesk { display: none; height: 1fr; }"
-
     @dataclass
     class Changed(Message):
         """A debugger was opened or closed, or the trap was set or cleared."""

@@ -21,8 +21,9 @@ from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line, plain, tone
 from workbench.tui.view import Connected, styles
 from workbench.tui.widgets.dialogs import Viewer
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.rows import Rows
-from workbench.tui.widgets.text_pane import Part, TextPane
+from workbench.tui.widgets.text_pane import TextPane
 
 _BEAT = 0.03  # Seconds, so that a flood of prints cannot starve the keys.
 _TYPE_AHEAD = 1  # Seconds for which a key waits for the step before it.

@@ -14,6 +14,7 @@ from workbench.runs.history import RunFilter, Tally
 from workbench.tokens.counting import ENCODING
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.filters import described
+from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.rows import spread
 
@@ -52,7 +53,7 @@ def columns(values: Sequence[int], height: int, cell: int, colour: str) -> list[
 
 
 class _Bars(Widget):
-    DEFAULT_CSS = "_Bars { height: 1fr; padding: 1 1 0 1; }"
+    DEFAULT_CSS = styles(__file__)
     tallies: Sequence[Tally] = ()
     period = PERIODS[1]
 

@@ -143,8 +143,6 @@ class RunList(Vertical, Connected):
 
 
 class _Heading(Widget):
-    DEFAULT_CSS = "_Heading { height: 1; color: $foreground 60%; }"
-
     def render(self) -> Text:
         names = ("started", "status", "who", "script", "calls", "time", "tokens", "saves", "lean")
         return _columns([Text(it) for it in names], self.size.width - 1)

@@ -15,12 +15,12 @@ from workbench.runs.record import Call
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.branches import Branch, Route, branches_of, matches, trunk
 from workbench.tui.text import one_line
-from workbench.tui.view import Connected
+from workbench.tui.view import Connected, styles
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Dialog, Viewer
 from workbench.tui.widgets.opening import opened
+from workbench.tui.widgets.parts import Part, value_part
 from workbench.tui.widgets.rows import Rows, spread
-from workbench.tui.widgets.text_pane import Part, value_part
 from workbench.tui.widgets.token_bars import bar
 
 _MOST_FOUND = 10_000
@@ -60,13 +60,7 @@ async def open_call(opener: Connected, run_id: str, call: Call) -> None:
 class ResultDialog(Dialog[None]):
     """`others` are values to show above the result, by name."""
 
-    DEFAULT_CSS = """
-    ResultDialog {
-        #box #heading, #box #path { height: 1; color: $foreground 60%; }
-        #box #heading { text-align: right; padding-right: 19; }
-        #box Input { display: none; margin: 0; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         action("result.search", "slash", "Search", "Search a result's keys and values"),

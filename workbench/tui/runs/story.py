@@ -8,7 +8,7 @@ from workbench.runs.output import split_blobs
 from workbench.runs.record import RunRecord
 from workbench.runs.replay import DIFFERS, INEXACT
 from workbench.text import compact
-from workbench.tui.widgets.text_pane import Part, value_part
+from workbench.tui.widgets.parts import Part, value_part
 
 
 def outcome(record: RunRecord, *, dense: bool = False) -> list[Part]:

@@ -18,7 +18,7 @@ from workbench.tui.script.editor import Editor
 from workbench.tui.script.results import Results
 from workbench.tui.text import plain
 from workbench.tui.view import Connected
-from workbench.tui.widgets.text_pane import Part
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.token_bars import TokenBars
 
 if TYPE_CHECKING:

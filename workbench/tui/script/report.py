@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from workbench.runs.output import describe_error, split_blobs
 from workbench.runs.record import CallStatus, RunKind, RunRecord
 from workbench.text import compact, plural
-from workbench.tui.widgets.text_pane import Part, value_part
+from workbench.tui.widgets.parts import Part, value_part
 
 _MOST_COMPARED = 2000  # Lines. difflib takes quadratic time.
 

@@ -27,8 +27,6 @@ from workbench.tui.widgets.text_pane import PAGE
 class Running(Widget, Connected):
     """It draws nothing itself: it hears the run's events, and tells the editor and the results."""
 
-    DEFAULT_CSS = "Running { display: none; }"
-
     def __init__(self, editor: Editor, results: Results, label: str) -> None:
         super().__init__()
         self.run: Run | None = None

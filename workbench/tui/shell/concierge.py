@@ -21,8 +21,6 @@ _LOOK_SECONDS = 2
 
 
 class Concierge(Widget, Connected):
-    DEFAULT_CSS = "Concierge { display: none; }"
-
     def __init__(self, complaints: list[str]) -> None:
         super().__init__()
         self._complaints = complaints

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from workbench.tui.keys import ACTIONS, key_of, keys_of
 from workbench.tui.shell.views import VIEWS, declare_all
 from workbench.tui.widgets.dialogs import Viewer
-from workbench.tui.widgets.text_pane import Part
+from workbench.tui.widgets.parts import Part
 
 _SAMPLE = """\
   from servers import drive

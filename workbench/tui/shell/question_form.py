@@ -15,6 +15,7 @@ from workbench.servers.questions import Question
 from workbench.text import Json
 from workbench.tui.keys import ACTIONS, key_of
 from workbench.tui.text import one_line, plain
+from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Dialog, buttons
 from workbench.tui.widgets.sharing import copy
 
@@ -22,14 +23,7 @@ _MOST_FIELDS = 100
 
 
 class QuestionForm(Dialog[Json]):
-    DEFAULT_CSS = """
-    QuestionForm #box {
-        #fields { height: auto; max-height: 17; }
-        #fields > Static { margin-top: 1; }
-        #fields > Input, #fields > Checkbox { margin: 0; }
-        SelectionList { max-height: 6; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input, Select, Checkbox, SelectionList, Button"
     BINDINGS: ClassVar[list[BindingType]] = [ACTIONS["dialog.accept"]]
 

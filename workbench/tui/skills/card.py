@@ -14,8 +14,8 @@ from workbench.skills.testing import Verdict
 from workbench.text import plural
 from workbench.tui.keys import key_of
 from workbench.tui.text import one_line, plain, tone
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.rows import spread
-from workbench.tui.widgets.text_pane import Part
 
 _UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"))
 

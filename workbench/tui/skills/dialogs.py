@@ -14,9 +14,11 @@ from workbench.skills.rig import Rig
 from workbench.skills.skill import Skill
 from workbench.text import decode
 from workbench.tui.keys import action, key_of
+from workbench.tui.view import styles
 from workbench.tui.widgets.code_area import CodeArea
 from workbench.tui.widgets.dialogs import Confirm, Dialog, buttons
-from workbench.tui.widgets.text_pane import Part, TextPane
+from workbench.tui.widgets.parts import Part
+from workbench.tui.widgets.text_pane import TextPane
 
 _LARGEST_EDITED = 256 * 1024
 
@@ -47,7 +49,7 @@ class Review(Dialog[bool]):
 
 
 class EditFile(Dialog[Done]):
-    DEFAULT_CSS = "EditFile.large #box CodeArea { height: 1fr; max-height: 100%; margin: 0; }"
+    DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         action("edit.save", "ctrl+s", "Save", "Save the skill's file", priority=True)
     ]

@@ -21,8 +21,8 @@ from workbench.tui.bridge import Bridge
 from workbench.tui.skills.card import Card, Exam
 from workbench.tui.skills.dialogs import EditFile, Review
 from workbench.tui.widgets.dialogs import AskText, Choose, Confirm, EditJson
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.picker import Choice, Picker, matching
-from workbench.tui.widgets.text_pane import Part
 
 T = TypeVar("T")
 

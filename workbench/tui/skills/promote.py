@@ -23,9 +23,10 @@ from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Confirm, Dialog
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.tab_strip import tab_strip
-from workbench.tui.widgets.text_pane import Part, TextPane
+from workbench.tui.widgets.text_pane import TextPane
 
 _PAUSE = 0.2  # Seconds after a key, before the preview is made again.
 _FILLER = frozenset({"a", "an", "the", "of", "in", "to", "into", "among", "and", "for", "by"})

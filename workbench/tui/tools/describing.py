@@ -10,7 +10,7 @@ from workbench.tokens.counting import ENCODING, count
 from workbench.tui.keys import key_of
 from workbench.tui.text import tone
 from workbench.tui.tools.tree import ruling
-from workbench.tui.widgets.text_pane import Part
+from workbench.tui.widgets.parts import Part
 
 _FAINT = "bright_black"
 _LOG_LINES = 12

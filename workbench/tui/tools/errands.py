@@ -17,8 +17,8 @@ from workbench.tui.script.report import ending
 from workbench.tui.text import duration
 from workbench.tui.view import Connected
 from workbench.tui.widgets.dialogs import EditJson, Viewer
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.picker import Choice, Picker, matching
-from workbench.tui.widgets.text_pane import Part
 
 
 async def try_tool(node: Connected, tool: Tool, tried: dict[str, Json]) -> None:

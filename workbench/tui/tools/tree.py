@@ -18,7 +18,7 @@ from workbench.servers.state import ServerState
 from workbench.tui.keys import action
 from workbench.tui.messages import InsertCall
 from workbench.tui.text import one_line, tone
-from workbench.tui.view import Connected
+from workbench.tui.view import Connected, styles
 
 Item = Tool | str  # A server is its name.
 
@@ -36,14 +36,7 @@ def ruling(policy: PolicySettings, tool: Tool) -> Ruling:
 class ToolTree(Tree[Item], Connected):
     """`brief` leaves out the rules."""
 
-    DEFAULT_CSS = """
-    ToolTree, ToolTree:focus {
-        height: 1fr;
-        overflow-x: hidden;
-        background: $background;
-        background-tint: transparent;
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         action(
             "tools.insert",

@@ -18,8 +18,9 @@ from workbench.tui.tools import describing, errands
 from workbench.tui.tools.tree import ToolTree
 from workbench.tui.view import View, styles
 from workbench.tui.widgets.opening import opened
+from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.tab_strip import tab_strip
-from workbench.tui.widgets.text_pane import Part, TextPane
+from workbench.tui.widgets.text_pane import TextPane
 
 _LEVELS = list(Detail)
 

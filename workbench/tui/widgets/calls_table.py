@@ -13,21 +13,14 @@ from workbench.runs.record import Call, CallStatus
 from workbench.text import compact
 from workbench.tui.keys import action, key_of
 from workbench.tui.text import duration, one_line, tone
+from workbench.tui.view import styles
 
 ROWS = 200
 _COLUMNS = ("#", "line", "tool", "status", "time", "tokens", "arguments")
 
 
 class CallsTable(DataTable[Text]):
-    DEFAULT_CSS = """
-    CallsTable {
-        height: 1fr;
-        background: $background;
-        &:focus { background-tint: transparent; }
-        & > .datatable--header { background: $background; color: $foreground 60%; }
-        &:focus > .datatable--header { background-tint: transparent; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         action("calls.open", "enter", "Result", "Open this call", show=True, does="select_cursor"),
         action("calls.earlier", "left_square_bracket", "Earlier calls", does="turn(-1)"),

@@ -9,6 +9,7 @@ from textual.widgets import TextArea
 from textual.widgets.text_area import Edit, EditResult, TextAreaTheme
 
 from workbench.text import well_formed
+from workbench.tui.view import styles
 from workbench.tui.widgets.highlighting import STYLES
 
 # Textual ends a line at these and Python does not, so private characters stand in for them.
@@ -30,16 +31,7 @@ _CAPTURES = {
 
 
 class CodeArea(TextArea):
-    DEFAULT_CSS = """
-    CodeArea, CodeArea:focus {
-        border: none;
-        padding: 0;
-        background: $background;
-        & .text-area--gutter { color: $foreground 40%; }
-        & .text-area--cursor-line { background: $surface; }
-        & .text-area--cursor-gutter { background: $surface; color: $foreground; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
 
     def __init__(
         self,

@@ -17,7 +17,8 @@ from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import Connected, styles
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.text_pane import Part, TextPane
+from workbench.tui.widgets.parts import Part
+from workbench.tui.widgets.text_pane import TextPane
 
 T = TypeVar("T")
 

@@ -11,6 +11,7 @@ from textual.widgets import Input, Label, Static
 
 from workbench.errors import WorkbenchError
 from workbench.tui.text import plain
+from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Dialog
 
 T = TypeVar("T")
@@ -26,15 +27,7 @@ class Field:
 class Form(Dialog[T]):
     """`read` makes the answer from the lines by name, or raises a WorkbenchError."""
 
-    DEFAULT_CSS = """
-    Form {
-        #box #lead { margin: 1 0; }
-        #box .field { height: 2; }
-        #box .field Label { width: 17; }
-        #box .field:focus-within Label { color: $primary; text-style: bold; }
-        #box .field Input { width: 1fr; margin: 0; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         ("up", "app.focus_previous"),

@@ -11,6 +11,7 @@ from textual.widget import Widget
 from textual.widgets import Input, OptionList
 
 from workbench.tui.text import one_line
+from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Dialog
 
 T = TypeVar("T")
@@ -40,16 +41,7 @@ def matching(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
 class Picker(Dialog[T]):
     """`find` gives the choices for what is typed. It is called in a thread."""
 
-    DEFAULT_CSS = """
-    Picker {
-        align: center top;
-        #box { margin-top: 1; }
-        OptionList, OptionList:focus {
-            height: auto; max-height: 16; border: none; padding: 0; background: $background;
-            & > .option-list--option-highlighted { background: $primary 30%; text-style: bold; }
-        }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
         (key, f"move('{move}')")

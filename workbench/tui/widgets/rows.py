@@ -13,6 +13,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from workbench.tui.view import styles
+
 T = TypeVar("T")
 
 
@@ -30,18 +32,9 @@ def spread(left: Text, right: Text, width: int) -> Text:
 class Rows(ScrollView, Generic[T], can_focus=True):
     """`draw` gives an item's line for a width. The class "quiet" hides an unfocused cursor."""
 
+    ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
-    DEFAULT_CSS = """
-    Rows {
-        height: 1fr;
-        overflow-x: hidden;
-        scrollbar-gutter: stable;
-        background: $background;
-        & > .rows--cursor { background: $panel; }
-        &.quiet > .rows--cursor { background: $background; }
-        &:focus > .rows--cursor { background: $primary 25%; }
-    }
-    """
+    DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
         ("up", "move(-1)"),
         ("down", "move(1)"),

@@ -1,64 +1,29 @@
 """Shows text of any size. It lays out one page, and draws only the rows in sight."""
 
-import json
-from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from rich.cells import cell_len, chop_cells
-from rich.text import Text
+from textual import events
 from textual.binding import BindingType
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from workbench.text import visible
 from workbench.tui.keys import action, key_of
-from workbench.tui.widgets import highlighting
+from workbench.tui.view import styles
+from workbench.tui.widgets.page import Page, safe
+from workbench.tui.widgets.parts import Part, Passage
 
 PAGE = 32_000  # Characters.
 
 
-@dataclass(frozen=True)
-class Part:
-    text: str
-    style: str = ""
-    language: str = ""  # json, python or diff.
-
-
-def value_part(value: Any) -> Part:
-    """Any JSON value, laid out for reading. For one that may be large, call it in a thread."""
-    if isinstance(value, str):
-        return Part(value)
-    return Part("".join(_laid_out(value, "")), language="json")
-
-
-def _laid_out(value: Any, indent: str) -> Iterator[str]:
-    """A row of a table stays on one line."""
-    inner = value.values() if isinstance(value, dict) else value
-    nested = isinstance(value, dict | list) and any(isinstance(it, dict | list) for it in inner)
-    in_table = isinstance(value, dict) and indent
-    if not nested or len(indent) > 40:
-        flat = json.dumps(value, ensure_ascii=False)
-        if len(flat) < 72 or in_table or not isinstance(value, dict | list):
-            yield flat
-            return
-    named = isinstance(value, dict)
-    yield "{" if named else "["
-    for at, it in enumerate(value):
-        name = f"{json.dumps(it, ensure_ascii=False)}: " if named else ""
-        yield f"{',' if at else ''}\n{indent}  {name}"
-        yield from _laid_out(value[it] if named else it, indent + "  ")
-    yield f"\n{indent}{'}' if named else ']'}"
-
-
 class TextPane(ScrollView, can_focus=True):
-    """`empty` is shown while there is no text, and should name the key that brings some."""
+    """`empty` is shown while there is no text, and should name the key that brings some.
 
-    DEFAULT_CSS = """
-    TextPane { height: 1fr; overflow-x: hidden; overflow-y: scroll; background: $background; }
+    What the mouse selects is copied when its button is let go.
     """
+
+    DEFAULT_CSS = styles(__file__)
+    ALLOW_SELECT = False  # Textual's own would copy a wrapped line as several.
     BINDINGS: ClassVar[list[BindingType]] = [
         action("text.copy", "y", "Copy", "Copy all of this text", show=True),
         action("text.export", "w", "Export", "Write this text to a file", show=True),
@@ -70,37 +35,36 @@ class TextPane(ScrollView, can_focus=True):
         super().__init__(id=id, classes=classes)
         self.empty = empty
         self.file_name = "output.txt"  # Offered for an export.
-        self._parts: list[Part] = []
-        self._ends: list[int] = []
+        self._passage = Passage()
         self._start = 0
         self._following = False
-        self._page = ""
-        self._spans: list[tuple[int, int, str]] = []
-        self._rows: list[tuple[int, int, int]] = []
-        self._strips: dict[int, Strip] = {}
         self._width = 0
+        self._page = Page((), 1)
+        self._strips: dict[int, Strip] = {}
+        self._anchor: int | None = None  # Where the mouse's button went down, while it is held.
+        self._selected = range(0)
 
     @property
     def text(self) -> str:
-        return "".join(it.text for it in self._parts)
+        return str(self._passage)
 
     @property
     def length(self) -> int:
-        return self._ends[-1] if self._ends else 0
+        return len(self._passage)
 
     def show(self, *parts: str | Part) -> None:
         """Replace the text, and go to its start. With no parts, empty the pane."""
-        self._parts, self._ends = [], []
-        self._add(parts)
+        self._passage, self._selected = Passage(), range(0)
+        self._passage.extend(parts)
         self._following = not parts
         self._open(0)
-        self.scroll_to(y=0, animate=False, immediate=True)
+        self._jump(0)
 
     def append(self, *parts: str | Part, follow: bool = True) -> None:
         """Keeps to the end, unless the reader has scrolled away from it or `follow` is off."""
         before = self.length
         following = self._following and self.scroll_y >= self.max_scroll_y
-        self._add(parts)
+        self._passage.extend(parts)
         if following and follow:
             self.action_scroll_end()
         elif before <= self._start + PAGE:
@@ -110,11 +74,8 @@ class TextPane(ScrollView, can_focus=True):
         """Bring the character at that offset to the top, as far as scrolling allows."""
         self._following = False
         self._open(0 if offset < PAGE // 2 else offset)
-        at = len(self._heading()) + len(_safe(self._slice(self._start, offset)))
-        row = bisect_right(self._rows, at, key=lambda it: it[0]) - 1
-        self.scroll_to(
-            y=row if offset < PAGE // 2 else 0, animate=False, immediate=True, force=True
-        )
+        before = "".join(it.text for it in self._passage.between(self._start, offset))
+        self._jump(0 if self._start else self._page.row_of(len(safe(before))))
 
     def action_turn(self, pages: int) -> None:
         start = max(self._start + pages * PAGE, 0)
@@ -162,23 +123,46 @@ class TextPane(ScrollView, can_focus=True):
         if self._following:
             self._jump(self.max_scroll_y)
 
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._select(range(0))
+        if event.button == 1 and event.get_content_offset(self) is not None:
+            self._anchor = self._place_under(event)
+            self.capture_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._anchor is not None:
+            y = event.get_content_offset_capture(self).y
+            self._following = False
+            self._jump(self.scroll_y + min(y, 0) + max(y - self.size.height + 1, 0))
+            first, last = sorted((self._anchor, self._place_under(event)))
+            self._select(range(first, last + 1) if first != last else range(0))
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+        if self._anchor is not None:
+            self._anchor = None
+            self._copy_selected()
+
+    def on_mouse_release(self) -> None:
+        """Also when a dialog opens in the middle of a drag."""
+        if self.app.mouse_captured is not self:
+            self._anchor = None
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2 and event.get_content_offset(self) is not None:
+            self._select(self._page.word_at(self._place_under(event)))
+            self._copy_selected()
+
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._strips.clear()
 
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
-        if row >= len(self._rows):
+        if row >= len(self._page.rows):
             return Strip.blank(self.size.width, self.rich_style)
         if row not in self._strips:
-            start, end, hang = self._rows[row]
-            line = Text(self._page[start:end], end="")
-            at = bisect_right(self._spans, start, key=lambda it: it[1])
-            while at < len(self._spans) and self._spans[at][0] < end:
-                left, right, style = self._spans[at]
-                line.stylize(style, max(left - start, 0), right - start)
-                at += 1
-            line.pad_left(hang)
+            line = self._page.line(row, self._selected)
             strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
             self._strips[row] = strip.adjust_cell_length(self.size.width, self.rich_style)
         return self._strips[row]
@@ -186,67 +170,35 @@ class TextPane(ScrollView, can_focus=True):
     def _jump(self, y: float) -> None:
         self.scroll_to(y=y, animate=False, immediate=True, force=True)
 
-    def _add(self, parts: tuple[str | Part, ...]) -> None:
-        for it in parts:
-            part = Part(it) if isinstance(it, str) else it
-            if part.text:
-                self._ends.append(self.length + len(part.text))
-                self._parts.append(part)
+    def _place_under(self, event: events.MouseEvent) -> int:
+        column, row = event.get_content_offset_capture(self)
+        return self._page.place_at(row + self.scroll_offset.y, column)
 
-    def _between(self, start: int, end: int) -> Iterator[Part]:
-        for at in range(bisect_right(self._ends, start), len(self._parts)):
-            part = self._parts[at]
-            begins = self._ends[at] - len(part.text)
-            if begins >= end:
-                break
-            yield Part(part.text[max(start - begins, 0) : end - begins], part.style, part.language)
+    def _select(self, selected: range) -> None:
+        self._selected = selected
+        self._strips.clear()
+        self.refresh()
 
-    def _slice(self, start: int, end: int) -> str:
-        return "".join(it.text for it in self._between(start, end))
+    def _copy_selected(self) -> None:
+        from workbench.tui.widgets.sharing import copy
+
+        if text := self._page.text[self._selected.start : self._selected.stop].removesuffix("\n"):
+            copy(self, text)
 
     def _heading(self) -> str:
         key = key_of("text.earlier")
         return f"… {self._start:,} characters before: press {key}\n" if self._start else ""
 
     def _open(self, start: int) -> None:
-        self._start = start
-        parts = [Part(self._heading(), "cyan"), *self._between(start, start + PAGE)]
+        if start != self._start:
+            self._start, self._selected = start, range(0)
+        parts = [Part(self._heading(), "cyan"), *self._passage.between(start, start + PAGE)]
         if start + PAGE < self.length:
             parts.append(Part(f"\n… there is more: press {key_of('text.later')}", "cyan"))
         if not self.length:
             parts = [Part(self.empty, "bright_black")]
-        self._page, self._spans = "", []
-        for part in parts:
-            text, at = _safe(part.text), len(self._page)
-            if part.language:
-                found = highlighting.spans(text, part.language)
-                self._spans += [(at + left, at + right, style) for left, right, style in found]
-            elif part.style:
-                self._spans.append((at, at + len(text), part.style))
-            self._page += text
         self._width = max((self.size.width or self._width + 1) - 1, 0)
-        self._rows = list(_wrapped(self._page, self._width or 78))
+        self._page = Page(parts, self._width or 78)
         self._strips.clear()
-        self.virtual_size = Size(self._width, len(self._rows))
+        self.virtual_size = Size(self._width, len(self._page.rows))
         self.refresh()
-
-
-def _safe(text: str) -> str:
-    return visible(text).replace("\t", "    ")
-
-
-def _wrapped(text: str, width: int) -> Iterator[tuple[int, int, int]]:
-    """Each row's start, end and added indent. The rest of an indented line hangs under it."""
-    start = 0
-    for line in text.removesuffix("\n").split("\n"):
-        end, narrow, hang = start + len(line), line.isascii(), 0
-        while end - start > (room := width - hang) or (
-            not narrow and cell_len(text[start:end]) > room
-        ):
-            fit = room if narrow else len(chop_cells(text[start : start + room], room)[0])
-            cut = text.rfind(" ", start + fit // 2, start + fit) + 1 or start + max(fit, 1)
-            yield start, cut, hang
-            indent = len(line) - len(line.lstrip(" "))
-            start, hang = cut, min(indent and indent + 1, width // 3)
-        yield start, end, hang
-        start = end + 1

@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from workbench.tui.text import plain
+from workbench.tui.view import styles
 
 if TYPE_CHECKING:
     from workbench.runs.record import Tokens
@@ -27,7 +28,7 @@ def percent(saving: float | None) -> Text:
 class TokenBars(Widget):
     """Three bars, and the parts if `detailed`. Given one row, it says the same in a line."""
 
-    DEFAULT_CSS = "TokenBars { height: auto; padding: 0 1; }"
+    DEFAULT_CSS = styles(__file__)
 
     def __init__(self, *, detailed: bool = False, id: str | None = None) -> None:
         super().__init__(id=id)

@@ -1,0 +1,69 @@
+"""Text of any length in coloured parts, as a text pane takes it."""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str
+    style: str = ""
+    language: str = ""  # json, python or diff.
+
+
+def value_part(value: Any) -> Part:
+    """Any JSON value, laid out for reading. For one that may be large, call it in a thread."""
+    if isinstance(value, str):
+        return Part(value)
+    return Part("".join(_laid_out(value, "")), language="json")
+
+
+def _laid_out(value: Any, indent: str) -> Iterator[str]:
+    """A row of a table stays on one line."""
+    inner = value.values() if isinstance(value, dict) else value
+    nested = isinstance(value, dict | list) and any(isinstance(it, dict | list) for it in inner)
+    in_table = isinstance(value, dict) and indent
+    if not nested or len(indent) > 40:
+        flat = json.dumps(value, ensure_ascii=False)
+        if len(flat) < 72 or in_table or not isinstance(value, dict | list):
+            yield flat
+            return
+    named = isinstance(value, dict)
+    yield "{" if named else "["
+    for at, it in enumerate(value):
+        name = f"{json.dumps(it, ensure_ascii=False)}: " if named else ""
+        yield f"{',' if at else ''}\n{indent}  {name}"
+        yield from _laid_out(value[it] if named else it, indent + "  ")
+    yield f"\n{indent}{'}' if named else ']'}"
+
+
+class Passage:
+    """Parts end to end. A stretch is found without joining them."""
+
+    def __init__(self) -> None:
+        self._parts: list[Part] = []
+        self._ends: list[int] = []
+
+    def __len__(self) -> int:
+        return self._ends[-1] if self._ends else 0
+
+    def __str__(self) -> str:
+        return "".join(it.text for it in self._parts)
+
+    def extend(self, parts: Iterable[str | Part]) -> None:
+        for it in parts:
+            part = Part(it) if isinstance(it, str) else it
+            if part.text:
+                self._ends.append(len(self) + len(part.text))
+                self._parts.append(part)
+
+    def between(self, start: int, end: int) -> Iterator[Part]:
+        for at in range(bisect_right(self._ends, start), len(self._parts)):
+            part = self._parts[at]
+            begins = self._ends[at] - len(part.text)
+            if begins >= end:
+                break
+            yield replace(part, text=part.text[max(start - begins, 0) : end - begins])
