@@ -5,7 +5,9 @@ import re
 import click
 
 from tests.support.paths import ROOT
-from workbench.cli import debug_commands, repl
+from workbench.cli import repl
+from workbench.cli.debugger.commands import VERBS
+from workbench.cli.debugger.verbs import help_text
 from workbench.cli.main import cli
 
 PAGE = ROOT / "docs" / "commands.md"
@@ -39,7 +41,7 @@ def remade(page):
     parts = {
         "help": "\n\n".join(map(_help, contexts())),
         "prompt": _fenced(repl.HELP),
-        "debugger": _fenced(debug_commands.help_text(debug_commands.VERBS)),
+        "debugger": _fenced(help_text(VERBS)),
     }
     for name, text in parts.items():
         before, opening, rest = page.partition(f"<!-- generated: {name} -->\n")

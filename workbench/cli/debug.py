@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from workbench.cli import completion, running
-from workbench.cli.breakpoints import Breakpoints, Point
 from workbench.cli.common import common_options
 from workbench.cli.console import notice
-from workbench.cli.debugger import Debugger
+from workbench.cli.debugger.breakpoints import Breakpoints, Point
+from workbench.cli.debugger.conversation import Debugger
+from workbench.cli.debugger.paused import Leaving
 from workbench.cli.runs_control import live_run
 from workbench.cli.session import with_workbench
 from workbench.cli.typed import at_terminal
@@ -118,7 +119,7 @@ async def _own(
     )
     left = await debugger.converse()
     has_failed = run.debug.stop is not None and run.debug.stop.reason == "exception"
-    if left in ("quit", "cancel") and not has_failed:
+    if left in (Leaving.QUIT, Leaving.CANCEL) and not has_failed:
         run.cancel()
         notice(running.summary(await run.wait()))
         return 0
@@ -169,8 +170,8 @@ async def _attached(
     left = await debugger.converse()
     if left is None:
         return _conclude(bench, bench.journal.record(run.id))  # An event carries no value.
-    await (session.cancel() if left == "cancel" else session.close())
-    notice(f"Run {run.id} {'is cancelled' if left == 'cancel' else 'goes on'}.")
+    await (session.cancel() if left is Leaving.CANCEL else session.close())
+    notice(f"Run {run.id} {'is cancelled' if left is Leaving.CANCEL else 'goes on'}.")
     return 0
 
 

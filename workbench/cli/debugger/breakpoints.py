@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from workbench.cli.listing import Listing
+from workbench.cli.debugger.listing import Listing
 from workbench.errors import WorkbenchError
 from workbench.runs.stops import SCRIPT, Breakpoint, Stop, Trap
 

@@ -5,9 +5,10 @@ import contextlib
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from workbench.cli.breakpoints import Breakpoints
 from workbench.cli.console import notice, say, write
-from workbench.cli.debug_commands import Commands
+from workbench.cli.debugger import breaking, commands
+from workbench.cli.debugger.breakpoints import Breakpoints
+from workbench.cli.debugger.paused import Leaving, Paused
 from workbench.cli.running import ask_at_terminal
 from workbench.cli.typed import Lines, at_terminal, interrupting
 from workbench.errors import WorkbenchError
@@ -29,7 +30,8 @@ class Debugger:
         self._session = session
         self._points = points
         self._live = live
-        self._commands = Commands(session, points)
+        self._sources: dict[str, str] = {}
+        self._repeat = ""  # What an empty line does.
         self._read = _edited_lines() if at_terminal() else _piped_lines()
         self._queued: deque[str] = deque()
         self._keyboard = asyncio.Lock()  # A question about a call waits for the prompt to end.
@@ -46,26 +48,26 @@ class Debugger:
         async with self._keyboard:
             return await ask_at_terminal(waiting)
 
-    async def converse(self) -> str | None:
-        """Gives how the person left (quit, detach or cancel), or None where the script ended."""
-        session, commands = self._session, self._commands
+    async def converse(self) -> Leaving | None:
+        """Gives how the person left, or None where the script ended."""
+        session = self._session
         while True:
             with interrupting(self._interrupt()):
                 stop = await session.settled()
             self._catch_up(stop)
             if stop is None:
                 return None
-            await self._arrive(stop)
-            while not commands.moved and session.stop:
+            paused = await self._arrive(stop)
+            while not paused.moved and session.stop:
                 if (line := await self._next_command()) is None:
-                    return "quit"
+                    return Leaving.QUIT
                 try:
                     with interrupting(self._interrupt()):
-                        await commands.obey(line)
+                        await commands.obey(paused, line)
                 except WorkbenchError as error:
                     say(f"*** {error}")
-                if commands.leaving:
-                    return commands.leaving
+                if paused.leaving:
+                    return paused.leaving
 
     def _interrupt(self) -> Callable[[], None]:
         """The first Ctrl+C pauses. Where that goes unheeded, the second leaves."""
@@ -97,7 +99,9 @@ class Debugger:
                 self._doubts.add(doubt)
                 notice(doubt)
 
-    async def _arrive(self, stop: Stop) -> None:
+    async def _arrive(self, stop: Stop) -> Paused:
+        self._sources |= stop.sources
+        paused = Paused(self._session, self._points, stop, self._sources)
         in_past = self._session.in_past
         if self._live and in_past != self._was_in_past:
             say("--Replay-- (Use 'cont' to return to the present.)" if in_past else "--Present--")
@@ -109,8 +113,9 @@ class Debugger:
             if stop.detail != point.condition:
                 say(f"*** {stop.detail}")
             if point.temporary:
-                await self._commands.delete(number)
-        self._commands.arrive(stop)
+                await breaking.delete(paused, number)
+        paused.show_frame(paused.depth)
+        return paused
 
     async def _next_command(self) -> str | None:
         if not self._queued:
@@ -119,7 +124,9 @@ class Debugger:
             if line is None:
                 return None
             self._queued += [line] if line.lstrip().startswith("!") else line.split(";;")
-        return self._queued.popleft()
+        line = self._queued.popleft().strip() or self._repeat
+        self._repeat = commands.repeat_of(line)
+        return line
 
 
 def _piped_lines() -> Callable[[], Awaitable[str | None]]:

@@ -1,0 +1,48 @@
+"""Finds the debugger's command for a line. Those that leave, and `help`, are here too."""
+
+import re
+
+from workbench.cli.console import say
+from workbench.cli.debugger import breaking, looking, stepping
+from workbench.cli.debugger.paused import Leaving, Paused
+from workbench.cli.debugger.verbs import Verbs, help_text
+from workbench.errors import WorkbenchError
+
+VERBS = Verbs([*stepping.VERBS, *breaking.VERBS, *looking.VERBS])
+
+
+async def obey(at: Paused, line: str) -> None:
+    name, rest = re.sub(r"^(pp?)\(", r"\1 (", " ".join(line.split(None, 1))).partition(" ")[::2]
+    verb = next((it for it in VERBS if name in it.names), None)
+    assigns = re.match(r"([-+*/|&%]|//|\*\*)?=(?!=)", rest)
+    if verb and not assigns and (verb.takes or not rest):
+        await verb.action(at, rest)
+    elif line and not line.startswith("#"):
+        await looking.python(at, line.removeprefix("!"))
+
+
+def repeat_of(line: str) -> str:
+    """What an empty line does after this one: a listing goes on from where it ended."""
+    return "list" if re.fullmatch(r"l(ist)?\s[\d\s.,]*", line) else line
+
+
+@VERBS.add("detach", "", "Let the script run on without the debugger.")
+async def _detach(at: Paused, _: str) -> None:
+    at.leaving = Leaving.DETACH
+
+
+@VERBS.add("cancel", "", "Stop the script, an agent's too.")
+async def _cancel(at: Paused, _: str) -> None:
+    at.leaving = Leaving.CANCEL
+
+
+@VERBS.add("q quit exit", "", "Leave. Your script stops; an attached one goes on.")
+async def _quit(at: Paused, _: str) -> None:
+    at.leaving = Leaving.QUIT
+
+
+@VERBS.add("h help ?", "[COMMAND]", "Show this list. An empty line repeats a command.")
+async def _help(at: Paused, text: str) -> None:
+    if not (verbs := [it for it in VERBS if not text or text in it.names]):
+        raise WorkbenchError(f"No help for {text!r}")
+    say(help_text(verbs))
