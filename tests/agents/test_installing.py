@@ -191,6 +191,39 @@ def test_import_copies_each_server_once_to_a_private_list(project, home, tmp_pat
     assert "no servers that are new" in run(servers_import)
 
 
+def test_import_keeps_a_server_off_where_claude_code_has_it_off(project, home, tmp_path):
+    projects = {
+        str(project.root): {"mcpServers": {"local": SERVER}, "disabledMcpServers": ["local", "a"]},
+        str(tmp_path): {"disabledMcpServers": ["b"]},
+    }
+    write(home / ".claude.json", {"mcpServers": {"a": SERVER, "b": SERVER}, "projects": projects})
+    write(user_list_path(), {"mcpServers": {"a": {"command": "mine"}}})
+    assert "b (claude-code, off in 1 project)" in run(servers_import)
+
+    def off(where):
+        return {name for name, it in servers(where).items() if it.disabled}
+
+    assert off(project) == {"local", "a-claude-code"}
+    assert off(Project(tmp_path)) == {"b"}
+    assert off(Project(home)) == set()
+    assert "b stays" in run(install, "claude-code", "--user", "--move")
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"mcpServers": {"a": SERVER, "b": SERVER}, "mcp": {"excluded": ["b"]}},
+        {"mcpServers": {"a": SERVER, "b": SERVER}, "mcp": {"allowed": ["a"]}},
+        {"mcpServers": {"a": SERVER | {"disabled": "false"}, "b": SERVER | {"disabled": "True"}}},
+        {"mcpServers": {"a": SERVER | {"enabled": 1}, "b": SERVER | {"enabled": "no"}}},
+    ],
+)
+def test_import_keeps_a_server_off_however_it_was_switched_off(project, home, document):
+    write(home / ".gemini/settings.json", document)
+    run(servers_import)
+    assert {name: it.disabled for name, it in servers(project).items()} == {"a": False, "b": True}
+
+
 gaps = st.sampled_from(["", " ", "\n", "/*, } #*/", " // , } #\n"])
 
 

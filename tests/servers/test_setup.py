@@ -294,7 +294,7 @@ anything = st.recursive(
 @given(st.dictionaries(st.sampled_from(KEYS), anything, max_size=3))
 def test_any_entry_becomes_a_server_or_a_problem(tmp_path_factory, written):
     root = tmp_path_factory.getbasetemp()
-    entry = normalised(written, {}, root)
+    entry = normalised("a", written, {}, root)
     server = resolve("a", entry, "x.json", root)
     assert server.problem or server.command or server.url
     assert describe(entry).isprintable()

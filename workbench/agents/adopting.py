@@ -9,9 +9,9 @@ from pathlib import Path
 from workbench.agents.config_file import ConfigFile
 from workbench.agents.known import Agent, as_saved
 from workbench.errors import ConfigError
-from workbench.servers.dialects import entries, project_entries
+from workbench.servers.dialects import entries, project_entries, projects_without
 from workbench.servers.sources import without_gateway
-from workbench.servers.user_list import editing_user_list, read_user_list, table_for
+from workbench.servers.user_list import editing_user_list, read_user_list, switch_off, table_for
 from workbench.text import Json
 
 TOOL_FILTERS = ("disabled_tools", "enabled_tools", "disabledTools", "excludeTools", "includeTools")
@@ -24,6 +24,7 @@ class Adoption:
     source: Path
     root: Path | None  # The one project that it is for, or None for all.
     entry: Json = field(repr=False)
+    off_in: tuple[str, ...] = ()  # The projects in which the agent has it switched off.
 
 
 def free_name(table: Json, name: str, entry: Json, agent: str) -> str:
@@ -53,7 +54,8 @@ def find_adoptions(agents: Sequence[Agent], root: Path) -> tuple[list[Adoption],
                     notes.append(f'{path}: "{name}" is left out. It {entry["problem"]}')
                 elif (free := free_name(table, name, entry, agent.name)) not in table:
                     table[free] = entry
-                    found.append(Adoption(free, agent.name, path, scope, entry))
+                    off_in = () if scope else tuple(projects_without(document, name))
+                    found.append(Adoption(free, agent.name, path, scope, entry, off_in))
         if any(f'"{it}": ["' in json.dumps(document, default=str) for it in TOOL_FILTERS):
             notes.append(f"{path}: its tool filters are not copied. Use [policy] deny for them.")
     return found, notes
@@ -63,4 +65,6 @@ def adopt(adoptions: Sequence[Adoption]) -> None:
     with editing_user_list() as own:
         for it in adoptions:
             table = table_for(own, it.root)
-            table[free_name(table, it.name, it.entry, it.agent)] = it.entry
+            table[name := free_name(table, it.name, it.entry, it.agent)] = it.entry
+            for root in it.off_in:
+                switch_off(own, root, name)

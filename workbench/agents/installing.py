@@ -20,11 +20,13 @@ from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.project.trust import Trust
 from workbench.servers.credentials import describe, one_line
-from workbench.servers.dialects import listed, normalised
+from workbench.servers.dialects import listed, normalised, projects_without
 from workbench.servers.own_gateway import NAME, is_gateway
 from workbench.servers.sources import KIND, trusted_entries
 from workbench.servers.user_list import editing_user_list, read_user_list, table_for
 from workbench.text import Json, plural
+
+Listed = dict[Keys, tuple[Any, Json]]  # Each entry as it is written, and as it is understood.
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Installation:
     def plan_install(self, *, move: bool) -> Plan:
         file = ConfigFile.read(self.path)
         gateways, others = self._entries(file)
-        moved, notes = self._to_move(others) if move else ([], [])
+        moved, notes = self._to_move(file.document(), others) if move else ([], [])
         if others and not move:
             notes.append(
                 f"{self._agent.name} still loads {plural(len(others), 'server')} directly. "
@@ -75,7 +77,7 @@ class Installation:
         if entry != written:
             file = file.changed(keys, entry)
             lines += [f"- {keys[-1]}: {describe(before)}"] if before else []
-            lines.append(f"+ {keys[-1]}: {describe(normalised(entry, {}, self.path))}")
+            lines.append(f"+ {keys[-1]}: {describe(normalised(NAME, entry, {}, self.path))}")
         return Plan(tuple(map(one_line, lines)), tuple(notes), tuple(moved), file)
 
     def install(self, plan: Plan) -> Path | None:
@@ -140,30 +142,30 @@ class Installation:
             write_receipts(receipts)
         return backup
 
-    def _entries(self, file: ConfigFile) -> tuple[dict[Keys, tuple[Any, Json]], ...]:
-        """The gateways, then the other servers: each as written and as understood."""
+    def _entries(self, file: ConfigFile) -> tuple[Listed, Listed]:
+        """The gateways, then the other servers."""
         document = file.document()
-        gateways: dict[Keys, tuple[Any, Json]] = {}
-        others: dict[Keys, tuple[Any, Json]] = {}
+        gateways: Listed = {}
+        others: Listed = {}
         for keys, written in listed(document, str(self.path)).items():
-            entry = normalised(written, document, self.path)
+            entry = normalised(keys[-1], written, document, self.path)
             (gateways if is_gateway(keys[-1], entry) else others)[keys] = (written, entry)
         return gateways, others
 
-    def _behind(self, others: dict[Keys, tuple[Any, Json]]) -> list[Json]:
+    def _behind(self, others: Listed) -> list[Json]:
         """Entries that the gateway may have to start."""
         own = read_user_list()
         tables = (table_for(own, None), table_for(own, self._project.root))
         return [*tables, *(entry for _, entry in others.values())]
 
-    def _to_move(self, others: dict[Keys, tuple[Any, Json]]) -> tuple[list[Moved], list[str]]:
+    def _to_move(self, document: Json, others: Listed) -> tuple[list[Moved], list[str]]:
         root = self._project.root if self._in_project else None
         scope = str(root) if root else None
         table, trusted = table_for(read_user_list(), root), self._trusted()
         ours = {(it.root, it.name) for r in read_receipts().values() for it in r.moved if it.added}
         moved, notes = [], []
         for keys, (written, entry) in others.items():
-            if reason := _why_it_stays(written, entry):
+            if reason := _why_it_stays(written, entry, projects_without(document, keys[-1])):
                 notes.append(one_line(f"{keys[-1]} stays where it is: it {reason}"))
                 continue
             name = free_name(table, keys[-1], entry, self._agent.name)
@@ -203,11 +205,13 @@ class Installation:
                 self.path.parent.rmdir()
 
 
-def _why_it_stays(written: Any, entry: Json) -> str | None:
+def _why_it_stays(written: Any, entry: Json, off_in: list[str]) -> str | None:
     if "problem" in entry:
         return str(entry["problem"])
     if any(written.get(it) for it in TOOL_FILTERS):
         return "filters its tools. Put those in [policy] deny, then remove the filter."
+    if off_in:
+        return f"is switched off in {off_in[0]}. Use `servers import`, which keeps that."
     if "${input:" in json.dumps(entry):
         return "uses an input that only the editor can ask for. Use ${env:NAME} in its place."
     return None

@@ -14,7 +14,7 @@ from workbench.text import plural
 
 
 @click.command("import")
-@click.argument("names", metavar="[AGENT]...", nargs=-1)
+@click.argument("names", metavar="[AGENT]...", nargs=-1, shell_complete=completion.agent_names)
 @yes_option
 @json_option
 @common_options

@@ -31,6 +31,8 @@ PROJECT_FILES = (
     "claude_desktop_config.json",
 )
 KEYS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp")
+SWITCHED_OFF = "disabledMcpServers"
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _TYPES = {
     "stdio": "stdio",
     "local": "stdio",
@@ -74,25 +76,47 @@ def listed(document: Json, source: str) -> dict[tuple[str, ...], Any]:
 def entries(document: Json, path: Path, source: str) -> Entries:
     found: Entries = {}
     for keys, written in listed(document, source).items():
-        found.setdefault(keys[-1], normalised(written, document, path))
+        found.setdefault(keys[-1], normalised(keys[-1], written, document, path))
     return found
 
 
 def project_entries(document: Json, path: Path, source: str, root: Path) -> Entries:
     """What a user's file, such as `~/.claude.json`, lists for this one project."""
+    return entries(_projects(document).get(str(root), {}), path, source)
+
+
+def projects_without(document: Json, name: str) -> list[str]:
+    """The projects in which a user's file switches one of its servers off."""
+    return [root for root, it in _projects(document).items() if name in _names(it, SWITCHED_OFF)]
+
+
+def _projects(document: Json) -> dict[str, Json]:
     projects = document.get("projects")
-    own = projects.get(str(root)) if isinstance(projects, dict) else None
-    return entries(own, path, source) if isinstance(own, dict) else {}
+    listing = projects.items() if isinstance(projects, dict) else ()
+    return {root: it for root, it in listing if isinstance(it, dict)}
 
 
-def normalised(written: Any, document: Json, path: Path) -> Json:
+def _names(table: Any, key: str) -> list[Any]:
+    names = table.get(key) if isinstance(table, dict) else None
+    return names if isinstance(names, list) else []
+
+
+def _is_off(name: str, written: Any, document: Json) -> bool:
+    """By a switch of its own, by Claude Code's list, or by one of Gemini CLI's two."""
+    allowed = _names(document.get("mcp"), "allowed") or [name]
+    named = _names(document, SWITCHED_OFF) + _names(document.get("mcp"), "excluded")
+    switches = written if isinstance(written, dict) else {}
+    # People quote these, and a server that was meant to be off must not start.
+    off, on = (str(switches.get(it)).strip().lower() for it in ("disabled", "enabled"))
+    return name in named or name not in allowed or off in _YES or on in _NO
+
+
+def normalised(name: str, written: Any, document: Json, path: Path) -> Json:
     try:
         entry = _entry(written, gemini=path.parent.name == ".gemini")
     except _BadEntry as error:
         entry = {"problem": str(error)}
-    if isinstance(written, dict) and (
-        written.get("disabled") is True or written.get("enabled") is False
-    ):
+    if _is_off(name, written, document):
         entry["disabled"] = True
     defaults = {
         f"${{input:{it.get('id')}}}": f"${{input:{it.get('id')}:-{it['default']}}}"

@@ -18,6 +18,7 @@ from workbench.servers.dialects import (
     entries,
     parse_document,
     project_entries,
+    projects_without,
 )
 from workbench.servers.own_gateway import is_gateway
 from workbench.servers.resolving import resolve, untrusted
@@ -116,7 +117,9 @@ class ServersInForce:
 
     def _add_all(self, gathered: _Gathered, document: Json, path: Path, source: str) -> None:
         gathered.add(project_entries(document, path, source, self._root), source)
-        gathered.add(entries(document, path, source), source)
+        for_all = entries(document, path, source)
+        off = {it for it in for_all if str(self._root) in projects_without(document, it)}
+        gathered.add(_switched_off(for_all, off), source)
 
     def _add_found(self, gathered: _Gathered, name: str) -> None:
         path, trusted = self._root / name, trusted_entries(self._trust, name)
@@ -126,10 +129,7 @@ class ServersInForce:
             gathered.broken.append(str(error))
             wanted = trusted
         # Switching a server off is a restriction, so it needs no trust.
-        off = {key for key, it in wanted.items() if "disabled" in it}
-        in_force = {
-            key: it | {"disabled": True} if key in off else it for key, it in trusted.items()
-        }
+        in_force = _switched_off(trusted, {key for key, it in wanted.items() if "disabled" in it})
         gathered.add(in_force, str(path))
         for key, entry in wanted.items():
             if key not in trusted:
@@ -147,6 +147,10 @@ class ServersInForce:
             return {}
         document = parse_document(read_config(path, limit_mb=LIMIT_MB), path, name)
         return without_gateway(entries(document, path, name))
+
+
+def _switched_off(found: Entries, names: set[str]) -> Entries:
+    return {key: it | {"disabled": True} if key in names else it for key, it in found.items()}
 
 
 def _changes(trusted: Entries, wanted: Entries) -> tuple[str, ...]:

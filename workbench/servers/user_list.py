@@ -10,7 +10,7 @@ from workbench.files import write_atomically
 from workbench.project.editing import locked
 from workbench.project.folders import user_config
 from workbench.project.in_force import read_config
-from workbench.servers.dialects import parse_document
+from workbench.servers.dialects import SWITCHED_OFF, parse_document
 from workbench.text import Json
 
 VERSION = 1
@@ -31,8 +31,20 @@ def read_user_list() -> Json:
 
 def table_for(document: Json, root: Path | None) -> Json:
     """The servers of one project, or with None those of all; changing it changes the document."""
+    return _table(document, *(() if root is None else ("projects", str(root))), "mcpServers")
+
+
+def switch_off(document: Json, root: str, name: str) -> None:
+    """Keep one of the servers of all projects out of this one."""
+    names = _table(document, "projects", root).setdefault(SWITCHED_OFF, [])
+    if not isinstance(names, list):
+        raise ConfigError(f'{user_list_path()}: "{SWITCHED_OFF}" must be a list.')
+    names += [] if name in names else [name]
+
+
+def _table(document: Json, *keys: str) -> Json:
     table = document
-    for key in ("mcpServers",) if root is None else ("projects", str(root), "mcpServers"):
+    for key in keys:
         table = table.setdefault(key, {})
         if not isinstance(table, dict):
             raise ConfigError(f'{user_list_path()}: "{key}" must be an object.')
