@@ -2,6 +2,7 @@
 
 import json
 
+from tests.skills.samples import write_skill
 from tests.support.paths import quirks
 
 
@@ -32,6 +33,17 @@ def test_every_fault_is_found_in_one_go(cli, project):
     assert "timeout_seconds" in found["settings"]["message"]
     assert "servers log gone" in found["server gone"]["remedy"]
     assert "Move the file aside" in found["journal"]["message"]
+
+
+def test_a_skill_that_has_drifted_is_a_problem(mock, project):
+    source = "from servers import mock\n\nasync def run():\n    return await mock.{}\n"
+    write_skill(project, "sound", source.format("orders(count=1)"))
+    write_skill(project, "stale", source.format("orders(amount=1)"))
+    write_skill(project, "gone", source.format("order()"))
+    found = problems(mock("doctor", "--json", status=1))
+    assert set(found) == {"skill stale", "skill gone"}
+    assert "line 4: The tool mock__order is gone" in found["skill gone"]["message"]
+    assert "skills check stale" in found["skill stale"]["remedy"]
 
 
 def test_an_untrusted_server_is_reported_and_not_started(cli, project):

@@ -27,6 +27,7 @@ from workbench.project.trust import Trust
 from workbench.sandbox import runtime
 from workbench.sandbox.folders import usage
 from workbench.servers.state import ServerState, ServerStatus
+from workbench.skills.skill import SkillStatus
 from workbench.text import plural, visible
 
 _LITTLE_ROOM = 500 * MB  # About what building the runtime needs.
@@ -52,8 +53,8 @@ class Finding:
 def command(options: Options, as_json: bool) -> int:
     """Say what is wrong with this installation, and how to mend it.
 
-    Checks the folders, settings, trust, servers, journal, packages, sandbox and skills. It starts
-    each trusted server. Exits with 1 on a problem, and not for a warning.
+    Checks the folders, settings, trust, servers, journal, packages, sandbox, and skills for
+    drift. It starts each trusted server. Exits with 1 on a problem, and not for a warning.
     """
 
     async def examine() -> list[Finding]:
@@ -200,16 +201,28 @@ async def _sandbox(bench: Workbench) -> AsyncIterator[Finding]:
 
 
 async def _skills(bench: Workbench) -> AsyncIterator[Finding]:
-    skills = bench.skills.own()
+    """The servers were listed a moment ago, and those that failed have been reported."""
+    from workbench.skills import drift
+    from workbench.skills.rig import Rig
+
+    rig, sound = Rig(bench.parts, bench.runner), 0
+    skills = bench.skills.own(agent=bench.options.agent is not None)
     for it in skills:
-        if it.problem:
+        check, found = f"skill {it.name}", await drift.check(rig, it, connect=False)
+        errors = [each.message for each in found if each.severity is drift.ERROR]
+        sound += not errors
+        if found:
+            more = f" (and {len(found) - 1:,} more)" if found[1:] else ""
             remedy = f"Mend it in {it.path}, then run `mcp-workbench skills check {it.name}`."
-            yield Finding(f"skill {it.name}", Health.PROBLEM, it.problem, remedy)
-        elif it.status == "draft":
+            health = Health.PROBLEM if errors else Health.WARNING
+            yield Finding(
+                check, health, found[0].message + more, remedy if errors or more else None
+            )
+        if it.status is SkillStatus.DRAFT:
             remedy = f"Read it, then run `mcp-workbench skills approve {it.name}`."
-            yield Finding(f"skill {it.name}", Health.WARNING, "Agents cannot use a draft.", remedy)
-    valid = sum(not it.problem for it in skills)
-    yield Finding("skills", Health.OK, f"{plural(valid, 'valid skill')} in the project")
+            yield Finding(check, Health.WARNING, "Agents cannot use a draft.", remedy)
+    said = f"{sound:,} of the project's {len(skills):,} pass `skills check`" if skills else "none"
+    yield Finding("skills", Health.OK, said)
 
 
 _CHECKS = {
