@@ -17,7 +17,7 @@ _PATIENCE = 120
 
 
 class Conversation:
-    def __init__(self, words, *, terminal=False, env=None):
+    def __init__(self, words, *, terminal=False, env=None, command=COMMAND):
         self.raw = ""
         self._read_to = 0
         env = {**os.environ, "TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", **(env or {})}
@@ -30,7 +30,7 @@ class Conversation:
             their_input, self._input = os.pipe()
             self._output, their_output = os.pipe()
         self.process = subprocess.Popen(
-            [*COMMAND, *map(str, words)],
+            [*command, *map(str, words)],
             stdin=their_input,
             stdout=their_output,
             stderr=their_output,

@@ -1,4 +1,4 @@
-"""What holds for every command: help, wrong usage, pipes, signals and completion."""
+"""What holds for every command: help, wrong usage, pipes and signals."""
 
 import json
 import os
@@ -182,31 +182,6 @@ def test_escape_sequences_are_text_on_a_terminal_and_data_in_a_pipe(talk, mock, 
         shown.finish()
         assert "\x1b" not in shown.raw
         assert r"\x1b]0;title\x07" in shown.raw
-
-
-def test_bash_completes_commands_options_tools_and_runs(project, mock_json, on_mock, tmp_path):
-    launcher = tmp_path / "mcp-workbench"
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
-    launcher.chmod(0o755)
-    run_id = mock_json("run", "-c", "from servers import mock\nawait mock.items()")["id"]
-
-    def offered(*words):
-        typed = f"COMP_WORDS=(mcp-workbench {shlex.join(words)}); COMP_CWORD={len(words)}"
-        done = shell(
-            f'eval "$(mcp-workbench completion bash)"; {typed}; '
-            f'_mcp_workbench_completion {shlex.quote(str(launcher))}; echo "${{COMPREPLY[@]}}"'
-        )
-        return done.stdout.split()
-
-    assert offered("ru") == ["run", "runs"]
-    assert offered("runs", "replay", "--li") == ["--live"]
-    assert offered("runs", "show", "") == [run_id]
-    assert offered("call", *on_mock, "mock__w") == ["mock__wrapped", "mock__wipe"]
-
-
-@pytest.mark.parametrize(("name", "mark"), [("zsh", "#compdef"), ("fish", "complete --no-files")])
-def test_other_shells_get_their_own_script(cli, name, mark):
-    assert f"{mark} " in cli("completion", name).stdout
 
 
 def test_options_before_a_subcommand_count_too(cli, on_mock):

@@ -45,7 +45,14 @@ from workbench.runs.stops import SCRIPT, Trap
     metavar="PLACE",
     help='Stop at "LINE", "LINE, CONDITION" or "if CONDITION".',
 )
-@click.option("--catch", "tools", multiple=True, metavar="TOOL", help="Stop before these tools.")
+@click.option(
+    "--catch",
+    "tools",
+    multiple=True,
+    metavar="TOOL",
+    shell_complete=completion.tool_ids,
+    help="Stop before these tools.",
+)
 @click.option("--post-mortem", is_flag=True, help="Stop on an uncaught exception.")
 @running.arg_option
 @running.terms_options

@@ -8,6 +8,7 @@ import click
 
 from workbench.agents.installing import Installation, Plan
 from workbench.agents.known import agent_named, agents
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
 from workbench.errors import ConfigError
@@ -20,7 +21,7 @@ user_option = click.option("--user", is_flag=True, help="Change the user's file 
 
 
 @click.command("install", epilog=AGENTS)
-@click.argument("name", metavar="AGENT")
+@click.argument("name", metavar="AGENT", shell_complete=completion.agent_names)
 @user_option
 @click.option("--move", is_flag=True, help="Move the file's servers behind the gateway.")
 @click.option("--no-warm-up", is_flag=True, help="Don't build the runtime or list the tools.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option, require_person
 from workbench.cli.console import notice, say, say_json, say_table
 from workbench.project import pinning
@@ -41,7 +42,7 @@ def add(
 
 
 @command.command("remove")
-@click.argument("names", nargs=-1, required=True)
+@click.argument("names", nargs=-1, required=True, shell_complete=completion.package_names)
 @json_option
 @common_options
 def remove(options: Options, names: tuple[str, ...], as_json: bool) -> None:

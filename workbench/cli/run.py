@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.running import arg_option, read_script, request_of, run_and_show, terms_options
 from workbench.cli.session import with_workbench
@@ -16,7 +17,12 @@ from workbench.project.options import Options
 @click.option("-c", "code", metavar="CODE", help="Run this code.")
 @arg_option
 @terms_options
-@click.option("--resume", metavar="RUN_ID", help="Reuse the calls that a failed run completed.")
+@click.option(
+    "--resume",
+    metavar="RUN_ID",
+    shell_complete=completion.run_ids,
+    help="Reuse the calls that a failed run completed.",
+)
 @json_option
 @common_options
 def command(

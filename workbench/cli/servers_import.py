@@ -4,6 +4,7 @@ import click
 
 from workbench.agents.adopting import adopt, find_adoptions
 from workbench.agents.known import agent_named, agents
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
 from workbench.project.folders import Project
@@ -28,6 +29,7 @@ def command(options: Options, names: tuple[str, ...], yes: bool, as_json: bool) 
         notice(note)
     for it in found:
         where = f"{it.agent}, this project only" if it.root else it.agent
+        where += f", off in {plural(len(it.off_in), 'project')}" if it.off_in else ""
         show(one_line(f"{it.name} ({where}): {describe(it.entry)}"))
     servers = plural(len(found), "server")
     agreed = not found or confirm(f"Import {servers}?", yes=yes)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from workbench.cli import skills_keeping, skills_making
+from workbench.cli import completion, skills_keeping, skills_making
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json, say_table
 from workbench.cli.running import arg_option, request_of, run_and_show, terms_options
@@ -52,7 +52,7 @@ def list_skills(options: Options, own: bool, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.skill_names)
 @json_option
 @common_options
 def show(options: Options, name: str, as_json: bool) -> None:
@@ -77,7 +77,7 @@ def show(options: Options, name: str, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.skill_names)
 @arg_option
 @terms_options
 @json_option
@@ -95,7 +95,7 @@ def run(options: Options, name: str, pairs: tuple[str, ...], as_json: bool, **te
 
 
 @command.command()
-@click.argument("names", nargs=-1)
+@click.argument("names", nargs=-1, shell_complete=completion.skill_names)
 @click.option("--all", "bundled", is_flag=True, help="The bundled skills too.")
 @json_option
 @common_options
@@ -126,7 +126,7 @@ def test(options: Options, names: tuple[str, ...], bundled: bool, as_json: bool)
 
 
 @command.command()
-@click.argument("names", nargs=-1)
+@click.argument("names", nargs=-1, shell_complete=completion.skill_names)
 @click.option("--all", "bundled", is_flag=True, help="The bundled skills too.")
 @json_option
 @common_options

@@ -2,6 +2,7 @@
 
 import click
 
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.console import confirm, notice, say, say_json
 from workbench.cli.skills_making import report
@@ -16,7 +17,7 @@ def _library(options: Options, action: str) -> Library:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.own_skill_names)
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 @json_option
 @common_options
@@ -34,9 +35,17 @@ def approve(options: Options, name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
-@click.argument("successor", metavar="[REPLACEMENT]", required=False)
-@click.option("--replacement", "--use", metavar="NAME", help="The skill to use instead.")
+@click.argument("name", shell_complete=completion.own_skill_names)
+@click.argument(
+    "successor", metavar="[REPLACEMENT]", required=False, shell_complete=completion.skill_names
+)
+@click.option(
+    "--replacement",
+    "--use",
+    metavar="NAME",
+    shell_complete=completion.skill_names,
+    help="The skill to use instead.",
+)
 @click.option("--undo", is_flag=True, help="Put it back in use.")
 @json_option
 @common_options
@@ -61,7 +70,7 @@ def deprecate(
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.own_skill_names)
 @click.argument("new_name")
 @json_option
 @common_options
@@ -75,7 +84,7 @@ def rename(options: Options, name: str, new_name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.own_skill_names)
 @yes_option
 @common_options
 def delete(options: Options, name: str, yes: bool) -> int:
@@ -94,7 +103,7 @@ def delete(options: Options, name: str, yes: bool) -> int:
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.skill_names)
 @json_option
 @common_options
 def copy(options: Options, name: str, as_json: bool) -> None:
@@ -107,7 +116,7 @@ def copy(options: Options, name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True)
+@click.argument("names", nargs=-1, required=True, shell_complete=completion.skill_names)
 @click.option(
     "--to",
     "places",

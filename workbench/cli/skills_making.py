@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json
 from workbench.cli.running import arg_option, read_script, request_of, show, terms_options
@@ -22,7 +23,7 @@ _replace_option = click.option("--replace", "replacing", is_flag=True, help="Rep
 
 
 @click.command()
-@click.argument("run_id")
+@click.argument("run_id", shell_complete=completion.run_ids)
 @click.option("--name", required=True, help="Lower-case letters, digits and hyphens.")
 @click.option("--description", required=True, help="What it does, and when to use it.")
 @click.option(
@@ -84,10 +85,15 @@ def promote(
 
 
 @click.command()
-@click.argument("name")
+@click.argument("name", shell_complete=completion.own_skill_names)
 @_case_option
 @arg_option
-@click.option("--script", metavar="FILE", help="Run this script, which imports the skill.")
+@click.option(
+    "--script",
+    type=click.Path(allow_dash=True),
+    metavar="FILE",
+    help="Run this script, which imports the skill.",
+)
 @click.option("--fails", is_flag=True, help="The run is meant to fail: expect its error.")
 @_replace_option
 @terms_options
@@ -131,8 +137,8 @@ def record(
 
 
 @click.command("add-test")
-@click.argument("name")
-@click.argument("run_id")
+@click.argument("name", shell_complete=completion.own_skill_names)
+@click.argument("run_id", shell_complete=completion.run_ids)
 @click.option("--case", metavar="NAME", help="The test's name. Default: run-RUN_ID.")
 @_replace_option
 @json_option

@@ -4,13 +4,14 @@ import click
 
 from workbench.agents.installing import Installation
 from workbench.agents.known import agent_named
+from workbench.cli import completion
 from workbench.cli.common import common_options, json_option, require_person, yes_option
 from workbench.cli.install import AGENTS, review, user_option
 from workbench.project.options import Options
 
 
 @click.command("uninstall", epilog=AGENTS)
-@click.argument("name", metavar="AGENT")
+@click.argument("name", metavar="AGENT", shell_complete=completion.agent_names)
 @user_option
 @yes_option
 @json_option
