@@ -48,6 +48,15 @@ async def test_the_example_in_the_briefing_runs_as_written(project):
         assert (await run(client, example)).startswith("10000\n")
 
 
+async def test_a_search_spends_tokens_on_the_result_type_of_its_best_match_alone(project):
+    async with over_stdio(["--demo"]) as client:
+        best, *others = (await use(client, "search_tools", query="update a lead")).splitlines()
+        listed = await use(client, "search_tools", server="crm", limit=100)
+    assert best.startswith("crm.update_lead(lead_id: int, ") and ' -> {"id": int' in best
+    assert "crm.get_lead(lead_id: int) # Get one sales lead with its notes" in others
+    assert 'crm.get_lead(lead_id: int) -> {"id": int' in listed
+
+
 async def test_the_crm_gets_real_contacts_and_the_agent_sees_none(project, cli):
     script = (ROOT / "workspace" / "sync_contacts.py").read_text()
     async with over_stdio(["--demo"]) as client:

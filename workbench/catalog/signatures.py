@@ -24,6 +24,9 @@ class Returned:
     root: Json  # What its references point into.
 
 
+UNTOLD = Returned({}, {})
+
+
 def returned(tool: Tool, learned: Json | None) -> Returned:
     """The declared result if it names any key, else the learned one."""
     root = schema = as_dict(tool.output_schema)

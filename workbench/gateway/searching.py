@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 from collections import defaultdict
+from dataclasses import replace
 
+from workbench.catalog import signatures
 from workbench.catalog.tool import Detail, Entry
 from workbench.core import Workbench
 from workbench.errors import WorkbenchError
@@ -44,7 +46,18 @@ async def search(
     else:
         remark = ""
     troubles = _troubles(bench, server)
-    return await asyncio.to_thread(_compose, bench, found[:limit], remark, troubles, may_save)
+    found = found[:limit]
+    if query.strip():
+        found[1:] = [_runner_up(bench, it) for it in found[1:]]
+    return await asyncio.to_thread(_compose, bench, found, remark, troubles, may_save)
+
+
+def _runner_up(bench: Workbench, entry: Entry) -> Entry:
+    """Result types can be half of a search's answer, and most of its tools are never used."""
+    tool = bench.catalog.get(entry.id)
+    if tool is None or entry.detail is not Detail.SUMMARY:
+        return entry
+    return replace(entry, text=signatures.summary(tool, signatures.UNTOLD))
 
 
 def _troubles(bench: Workbench, asked: str) -> str:
