@@ -54,11 +54,10 @@ class WorkbenchApp(App[None], inherit_bindings=False):
 
     def __init__(self, options: Options, file: Path | None = None) -> None:
         super().__init__()
-        self.project = Project.find(options.project)
         self.bridge = Bridge(options, self._core_notice)
         self.failure: WorkbenchError | None = None  # Why it could not go on.
         self.opened = asyncio.Event()
-        self.script = ScriptView(self.project, file)
+        self.script = ScriptView(Project.find(options.project), file)
         self.views: dict[str, View] = {"script": self.script}
         self._top, self._notices = TopBar(), NoticeLine()
         self._switching = asyncio.Lock()
@@ -130,9 +129,9 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         from workbench.tui.shell.concierge import Concierge
 
         self._top.connect()
-        self._concierge = Concierge(self._complaints)
+        self._concierge, self._banner = Concierge(self._complaints), ApprovalBanner()
         await self.screen_stack[0].mount(self._concierge, after=self._top)
-        await self.screen_stack[0].mount(ApprovalBanner(), after=self._top)
+        await self.screen_stack[0].mount(self._banner, after=self._top)
         if not self.is_headless:
             gc.freeze()  # Or each full collection would hold a key up while it walks the modules.
         self.opened.set()
@@ -174,8 +173,8 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         if not (self._notices.dismiss() or self.view.back()):
             await self.show_view("script")
 
-    async def action_script_tab(self, at: int) -> None:
-        await self.script.action_tab(at)
+    async def action_answer(self, how: str) -> None:
+        await self._banner.action_answer(how)
 
     async def action_palette(self) -> None:
         from workbench.tui.shell.palette import open_palette
@@ -205,12 +204,6 @@ class WorkbenchApp(App[None], inherit_bindings=False):
     def action_help_quit(self) -> None:
         self.post_message(messages.Confirmed(f"{keys.key_of('app.quit')} quits."))
 
-    async def on_show_view(self, message: messages.ShowView) -> None:
-        await self.show_view(message.name)
-
-    async def on_show_run(self, message: messages.ShowRun) -> None:
-        (await self.show_view("runs")).show_run(message.run_id)
-
     async def on_show_skill(self, message: messages.ShowSkill) -> None:
         (await self.show_view("skills")).show_skill(message.name)
 
@@ -227,14 +220,10 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         await self.show_view("script")
         self.script.insert_call(message.tool_id)
 
-    async def on_promote(self, message: messages.Promote) -> None:
-        from workbench.tui.skills.promote import PromoteDialog
-
-        await self.push_screen(PromoteDialog(message.run_id))
-
     def on_confirmed(self, message: messages.Confirmed) -> None:
         self.clear_notifications()
-        self.notify(visible(message.text), markup=False, timeout=3)
+        if message.text:
+            self.notify(visible(message.text), markup=False, timeout=3)
 
     def on_notice(self, message: messages.Notice) -> None:
         if self.screen.is_modal and message.error:  # The line is behind the dialog.

@@ -36,28 +36,13 @@ class InsertCall(Message):
 
 
 @dataclass
-class Promote(Message):
-    run_id: str
-
-
-@dataclass
-class ShowRun(Message):
-    run_id: str
-
-
-@dataclass
 class ShowSkill(Message):
     name: str
 
 
 @dataclass
-class ShowView(Message):
-    name: str
-
-
-@dataclass
 class Confirmed(Message):
-    """A toast, to say that something was done."""
+    """A toast, to say that something was done. It replaces the last, even if it is empty."""
 
     text: str
 

@@ -204,3 +204,13 @@ async def test_an_expression_typed_between_stops_does_not_act_as_keys(project):
         await app.type("ikeep\n")
         await app.sees("not paused")
         assert "Cancel run" not in app.screen
+
+
+async def test_the_debugger_says_what_a_script_waits_for_and_ends_on_its_error(project):
+    async with watching(project) as (app, agent):
+        await stopped(app, agent, "print('row\\n' * 99)\nawait call_tool('mock__wipe')")
+        await app.press("c")
+        await app.sees("WAITING  for approval of mock__wipe", "x Deny")
+        await app.press("x")
+        await app.type("not now\n")
+        await app.sees("Ended: error", "error at line 2")

@@ -171,3 +171,12 @@ async def test_only_a_run_that_succeeded_is_offered_for_promotion(project):
         await app.sees("Too slow.")
         await app.press("ctrl+g")
         await app.sees("Only a run that succeeded")
+
+
+async def test_the_arrows_go_through_the_runs_found_while_the_search_is_typed(project):
+    journalled(project, *({"stdout": it, "output": it} for it in ("pear one", "pear two", "fig")))
+    async with watching(project) as (app, _):
+        await app.press("/", *"pear")
+        await app.sees("pear two")
+        await app.press("down")
+        await app.sees("pear one")

@@ -96,3 +96,22 @@ def test_marks_follow_their_lines(at, removed, added):
     moved = edits.followed(dict(enumerate(old, 1)), old, new)
     assert all(1 <= line <= len(new) for line in moved)
     assert all(moved[line] == text for line, text in enumerate(new, 1) if text != "new")
+
+
+async def test_a_word_is_not_called_wrong_while_its_completions_are_offered(project):
+    async with editing(project, "from servers import mock\n") as app:
+        await app.listed()
+        await app.press("down")
+        await app.type("await mock.")
+        await app.until(lambda: app.desk.offers.found and app.editor._notes["check"])
+        await app.loses("SyntaxError")
+        await app.press("escape")
+        await app.sees("✗ 2", "SyntaxError")
+
+
+async def test_a_condition_that_could_never_hold_is_refused(project):
+    async with editing(project, "n = 1\n") as app:
+        await app.press("shift+f9")
+        await app.type("n = 1\n")
+        await app.sees("not a Python expression")
+        assert not app.editor.breakpoints

@@ -123,3 +123,14 @@ def test_drafts_that_cannot_be_used_are_named_and_left_alone(project, text, said
     shelf.drafts.close()
     assert said in shelf.take_problems()[0]
     assert path.read_text() == text
+
+
+async def test_open_scripts_come_back_in_their_order_and_are_chosen_by_a_click(project):
+    options = mock_options(project)
+    async with running(options, script(project, "# first\n")) as app:
+        await app.press("ctrl+n", "#", "2", "ctrl+n", "#", "3", "ctrl+pageup")
+        await app.sees("1  #2")
+    async with running(options) as app:
+        await app.sees("script.py · untitled * · untitled 2 *", "1  #2")
+        await app.pilot.click(offset=app.cell_of("script.py"))
+        await app.sees("# first")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.skills.samples import write_skill
 from tests.support.bench import mock_options, received
 from tests.tui.support import SIZES, assert_snapshot, editing, running, script
 from workbench.project.options import Options
@@ -117,7 +118,7 @@ async def test_resuming_does_not_repeat_a_call(project):
 async def test_a_conditional_breakpoint_stops_steps_and_goes_on(project):
     async with editing(project, "total = 0\nfor n in range(9):\n    total += n\ntotal\n") as app:
         await app.press("down", "down", "shift+f9")
-        await app.sees("Stop at line 3")
+        await app.sees("Stop at line 3 when")
         await app.type("n == 5\n")
         await app.sees("◆", "if n == 5")
         await app.press("ctrl+r")
@@ -174,3 +175,44 @@ async def test_quitting_during_a_run_records_it(project, bench):
         await app.press("ctrl+r")
         await app.sees("(1 live)")
     assert [it.status for it in bench.journal.runs()] == ["cancelled"]
+
+
+async def test_a_skill_is_stepped_into_and_takes_a_breakpoint_of_its_own(project):
+    source = "async def run() -> int:\n    a = 1\n    b = a + 1\n    c = b + 1\n    return c\n"
+    write_skill(project, "count", source)
+    async with editing(project, "from skills import count\nawait count.run()\n") as app:
+        await app.press("down", "f9", "ctrl+r")
+        await app.sees("PAUSED  at line 2", "s Step")
+        await app.press("s")
+        await app.sees("at count.py:2", "▶ 2      a = 1")
+        await app.press("escape", "down", "down", "f9")
+        await app.sees("●  4      c = b + 1")
+        await app.press("escape", "c")
+        await app.sees("at count.py:4, on a breakpoint")
+        await app.press("c")
+        await app.sees("│ 3", "await count.run()", "^r Run")
+        assert app.editor.has_focus and app.editor.breakpoints == {2: ""}
+
+
+async def test_a_live_replay_makes_only_the_new_call_and_clears_the_old_error(project):
+    async with editing(project, "await call_tool('mock__echo', {'n': 1})\n") as app:
+        await app.run()
+        app.editor.replace_all(app.editor.code + "await call_tool('mock__echo', {'n': 2})\n")
+        await app.press("ctrl+l")
+        await app.sees("replay, error", '"Live replay" makes the calls')
+        await app.until(lambda: app.desk.assistant.display)
+        await app.command("live replay")
+        await app.sees("live replay, ok", "Against run")
+        await app.loses("ToolError")
+    assert received(project) == [("echo", {"n": 1}), ("echo", {"n": 2})]
+
+
+async def test_a_run_that_ends_out_of_sight_shows_its_prints_above_its_value(project):
+    code = "import asyncio, os\nwhile not os.path.exists('go'):\n    await asyncio.sleep(0.02)\n"
+    async with editing(project, code + "print('head' + 'line')\nlist(range(99))") as app:
+        await app.press("ctrl+r", "f2")
+        await app.sees("to search", "(1 live)")
+        (project.workspace / "go").touch()
+        await app.until(lambda: app.desk.record)
+        await app.press("f3")
+        await app.sees("headline")

@@ -123,7 +123,7 @@ class AuditView(View):
             form = await self.app.push_screen_wait(Choose("Export the audit as", "", *_EXPORTS))
             if form and self.report:
                 write, name = _EXPORTS[form]
-                sharing.export(self, write(self.report), name)
+                await sharing.export(self, write(self.report), name)
 
         await opened(self.attempt(work))
 

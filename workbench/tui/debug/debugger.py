@@ -18,7 +18,6 @@ from workbench.tui.debug.source import SourceView
 from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
-from workbench.tui.widgets.dialogs import AskText
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.text_pane import TextPane
 
@@ -71,6 +70,8 @@ class Debugger(DebugPanel):
             self.add_class("ended")
             self._answers.display = True
             self._answers.show(record.output)
+            if record.error:
+                self._answers.action_scroll_end()
             self._box.border_subtitle = one_line(back)
             self._source.mark(record.error.line if record.error else None, "red")
             if self.screen.focused in (self._line, self._variables, self._stack):
@@ -98,7 +99,7 @@ class Debugger(DebugPanel):
         line = self._source.cursor + 1
         now = self._conditions().get(line, "")
         await self.app.push_screen(
-            AskText(f"Stop at line {line} when", now, check=traps.check_condition),
+            traps.ask_condition(line, now),
             lambda it: None if it is None else self._set_breakpoint(line, it.strip()),
         )
 

@@ -245,6 +245,10 @@ class DebugPanel(Vertical, Connected):
         if record:
             ended = "The replay has ended: " if past else "Ended: "
             return Text.assemble(ended, (record.status, tone(record.status)))
+        run = self.bridge.watcher.runs.get(self.session.run_id)
+        if not (stop or past) and (waiting := run and run.waiting):
+            asked = one_line(f"for approval of {waiting.call.tool}")
+            return Text.assemble((" WAITING ", "bold reverse yellow"), " ", asked)
         badge = " IN THE PAST " if past else " PAUSED " if stop else " RUNNING "
         colour = "magenta" if past else "yellow" if stop else "cyan"
         failed = "red" if stop and stop.reason == "exception" else ""

@@ -1,10 +1,11 @@
-"""The form that says where a script is to stop."""
+"""The forms that say where a script is to stop."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from workbench.errors import WorkbenchError
 from workbench.runs.stops import Breakpoint, Stop, Trap
+from workbench.tui.widgets.dialogs import AskText
 from workbench.tui.widgets.form import Field, Form
 
 _FIELDS = (
@@ -19,6 +20,10 @@ _ANSWERS = {"yes": True, "y": True, "no": False, "n": False, "": False}
 def trap_form(values: Mapping[str, str]) -> Form[Trap]:
     lead = "It stops at the first of these. With none, it stops at its first line."
     return Form("Stop the next agent script", lead, _FIELDS, read_trap, values)
+
+
+def ask_condition(line: int, now: str) -> AskText:
+    return AskText(f"Stop at line {line} when", now, check=check_condition)
 
 
 def read_trap(values: Mapping[str, str]) -> Trap:

@@ -44,7 +44,9 @@ def variable_line(variable: Variable, name_width: int, fresh: bool, width: int) 
 def frame_line(frame: Frame, chosen: bool, width: int) -> Text:
     name = "script" if frame.file == SCRIPT and frame.function.startswith("<") else frame.function
     left = Text.assemble(("▶ " if chosen else "  ", "yellow"), one_line(name, "bold" * chosen))
-    return spread(left, one_line(place(frame), "bright_black", width * 2 // 3), width - 1)
+    where, room = place(frame), width * 2 // 3
+    where = where if len(where) <= room else f"…{where[1 - room :]}"  # The line matters most.
+    return spread(left, one_line(where, "bright_black"), width - 1)
 
 
 def task_line(task: TaskState, width: int) -> Text:

@@ -179,7 +179,7 @@ class ResultDialog(Dialog[None]):
         async def work() -> None:
             if part := await self._part():
                 name = "result.json" if part.language else "result.txt"
-                await opened(sharing.export(self, part.text, name))
+                await sharing.export(self, part.text, name)
 
         await opened(self.attempt(work))
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
@@ -63,14 +64,14 @@ class Assistant(Widget, Connected):
         self._anchor = (0, 0)  # Where the text that a completion replaces begins.
         self._typed = False
         self._said = Text()
-        self._pauses: dict[str, Timer] = {}
+        self._pauses: dict[object, Timer] = {}
         editor.intercept = self._takes
 
     def render(self) -> Text:
         return self._said
 
     def edited(self) -> None:
-        self._after(0.5, "check")
+        self._after(0.5, self.check)
 
     def moved(self) -> None:
         if self._offers.found:
@@ -79,12 +80,12 @@ class Assistant(Widget, Connected):
             kept = [
                 it for it in self._offers.found if fits and str(word).lower() in it.text.lower()
             ]
-            self._offers.show(kept if self._typed else [])
-        self._after(0.12, "look")
+            self._show_offers(kept if self._typed else [])
+        self._after(0.12, self.look)
 
     def dismiss(self) -> None:
         self._typed = False
-        self._offers.show([])
+        self._show_offers([])
 
     def complete(self) -> None:
         self.attempt(lambda: self._look(asked=True), "look")
@@ -92,13 +93,16 @@ class Assistant(Widget, Connected):
     def check(self) -> None:
         self.attempt(self._check, "check")
 
+    def hint(self) -> None:
+        self.attempt(self._hint, "hint")
+
     def look(self) -> None:
         self.attempt(self._look, "look")
 
-    def _after(self, seconds: float, step: str) -> None:
+    def _after(self, seconds: float, step: Callable[[], None]) -> None:
         if step in self._pauses:
             self._pauses[step].stop()
-        self._pauses[step] = self.set_timer(seconds, getattr(self, step))
+        self._pauses[step] = self.set_timer(seconds, step)
 
     async def _check(self) -> None:
         code = self._editor.code
@@ -129,6 +133,10 @@ class Assistant(Widget, Connected):
                 self._offer(found)
         await self._hint()
 
+    def _show_offers(self, found: "list[Completion]") -> None:
+        self._offers.show(found)
+        self._editor.mute(self._editor.line if found else None)
+
     def _offer(self, found: "list[Completion]") -> None:
         row, column = self._editor.cursor_location
         if found:
@@ -136,13 +144,12 @@ class Assistant(Widget, Connected):
             cursor = self._editor.cursor_screen_offset
             self._offers.absolute_offset = cursor + Offset(-found[0].replaces - 1, 1)
         finished = any(it.text == self._word() for it in found)
-        self._offers.show([] if finished else found)
+        self._show_offers([] if finished else found)
 
     async def _hint(self) -> None:
-        note = self._editor.note_at(self._editor.cursor_location[0] + 1)
         signature = await self._ask("signature")
         typing_a_call = signature and self._typed
-        if note and note.sign in ("✗", "!") and not typing_a_call:
+        if (note := self._editor.problem) and not typing_a_call:
             said = plain(note.text[:500], note.style)
         else:
             said = plain(signature[:500] if signature else "", "cyan")

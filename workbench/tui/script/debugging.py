@@ -5,46 +5,88 @@ from collections.abc import Iterable
 from textual.widget import Widget
 
 from workbench.live.session import DebugSession
-from workbench.runs.stops import SCRIPT
+from workbench.runs.stops import SCRIPT, Breakpoint, Trap
 from workbench.tui.debug.panel import DebugPanel
 from workbench.tui.debug.source import SourceView
 from workbench.tui.script.editor import Editor, Note
+from workbench.tui.view import Connected
+from workbench.tui.widgets.rows import Rows
 
 
-class Debugging(Widget):
-    def __init__(self, session: DebugSession, editor: Editor) -> None:
+class SkillCode(SourceView):
+    """Stands in the editor's place while the frame is in a skill. Its breakpoints last one run."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self.panel = DebugPanel(session)
+        self.display = False
+        self.file = ""
+        self.by_file: dict[str, dict[int, str]] = {}
+
+    @property
+    def line(self) -> int:
+        return self.cursor + 1
+
+    @property
+    def breakpoints(self) -> dict[int, str]:
+        return self.by_file.setdefault(self.file, {})
+
+    def set_breakpoint(self, line: int, condition: str | None) -> None:
+        if condition is None:
+            del self.breakpoints[line]
+        else:
+            self.breakpoints[line] = condition
+        self.redraw()
+        self.post_message(Editor.BreakpointsChanged())
+
+    def toggle_breakpoint(self, line: int) -> None:
+        self.set_breakpoint(line, None if line in self.breakpoints else "")
+
+    def on_rows_chosen(self, event: Rows.Chosen) -> None:
+        self.toggle_breakpoint(event.item)
+
+
+class Debugging(Widget, Connected):
+    """Mount it, and `skill` beside the editor, once the session has its run."""
+
+    def __init__(self, editor: Editor, *, first_line: bool) -> None:
+        super().__init__()
+        self.skill = SkillCode()
         self._editor = editor
-        self._skill = SourceView()  # In the editor's place, while the frame is in a skill.
-        self._skill.display = False
+        self.session: DebugSession = self.bench.debugger(self._trap(first_line=first_line))
+        self.panel = DebugPanel(self.session)
 
     def compose(self) -> Iterable[Widget]:
         yield self.panel
 
-    async def on_mount(self) -> None:
-        assert isinstance(self._editor.parent, Widget)
-        await self._editor.parent.mount(self._skill, after=self._editor)
+    async def update_trap(self) -> None:
+        await self.bridge.call(self.session.set_trap(self._trap()))
 
     async def close(self) -> None:
         self._editor.display = True
         self._editor.annotate("here", {})
-        if self.has_focus_within:
+        if self.has_focus_within or self.skill.has_focus:
             self.screen.set_focus(self._editor)
-        await self._skill.remove()
+        await self.skill.remove()
         await self.remove()
 
     def on_debug_panel_moved(self, moved: DebugPanel.Moved) -> None:
-        editor, own = self._editor, moved.file == SCRIPT
+        editor, skill, own = self._editor, self.skill, moved.file == SCRIPT
         word, colour = ("in the past", "magenta") if moved.past else ("paused", "yellow")
         editor.annotate("here", {moved.line: Note(word, colour, "▶")} if own and moved.line else {})
         if moved.line is None:
             return
-        if editor.has_focus:
+        if editor.has_focus or skill.has_focus:
             self.panel.focus()
-        editor.display, self._skill.display = own, not own
+        editor.display, skill.display = own, not own
         if own:
             editor.move_cursor((moved.line - 1, 0))
         else:
-            self._skill.read(moved.source)
-            self._skill.mark(moved.line, colour)
+            skill.file = moved.file
+            skill.read(moved.source)
+            skill.show_breakpoints(skill.breakpoints)
+            skill.mark(moved.line, colour)
+
+    def _trap(self, *, first_line: bool = False) -> Trap:
+        files = {SCRIPT: self._editor.breakpoints, **self.skill.by_file}
+        points = (Breakpoint(*it, file) for file, lines in files.items() for it in lines.items())
+        return Trap(first_line, tuple(points), exceptions=True)

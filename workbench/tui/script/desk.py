@@ -1,29 +1,32 @@
 """One open script at work: its editor, its results, and the ways to run it."""
 
 import asyncio
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from textual.containers import Container, Vertical
+from textual.message import Message
 from textual.widget import Widget
 
 from workbench.errors import WorkbenchError
+from workbench.text import compact
 from workbench.tui.keys import key_of
-from workbench.tui.messages import Notice
 from workbench.tui.script.assistant import Assistant, Offers
 from workbench.tui.script.document import Script
 from workbench.tui.script.editor import Editor
 from workbench.tui.script.results import Results
-from workbench.tui.text import plain
+from workbench.tui.text import one_line, plain
 from workbench.tui.view import Connected
 from workbench.tui.widgets.parts import Part
+from workbench.tui.widgets.tab_strip import tab_strip
 from workbench.tui.widgets.token_bars import TokenBars
 
 if TYPE_CHECKING:
     from workbench.runs.record import RunRecord
     from workbench.runs.request import RunRequest
+    from workbench.tui.script.debugging import Debugging, SkillCode
     from workbench.tui.script.running import Running
     from workbench.tui.widgets.calls_table import CallsTable
 
@@ -37,25 +40,44 @@ class How(StrEnum):
     RESUME = "resumed"
 
 
+class _Frame(Vertical):
+    """The box around the editor, whose title holds the open scripts."""
+
+    def action_tab(self, at: int) -> None:
+        self.post_message(Desk.TabChosen(at))
+
+
 class Desk(Widget, Connected):
+    @dataclass
+    class TabChosen(Message):
+        at: int
+
     def __init__(self, script: Script) -> None:
         super().__init__(classes="fresh")
         self.script = script
         self.editor = Editor(script)
         self.offers = Offers()
         self.assistant = Assistant(self.editor, self.offers)
-        self.frame = Vertical(self.editor, self.assistant, classes="pane frame")
-        self.frame.auto_links = False
-        self.results = Results()
+        self.results = Results(recorded=script.recording is not None)
         self.bars = TokenBars()
-        self.panes = Container(self.frame, Vertical(self.results, classes="side"), classes="panes")
+        self.debugging: Debugging | None = None
+        self._frame = _Frame(self.editor, self.assistant, classes="pane frame")
+        self._frame.auto_links = False
+        self._side = Vertical(self.results, classes="side")
+        self._panes = Container(self._frame, self._side, classes="panes")
+        self._titled: object = None
         self.busy = False
         self.record: RunRecord | None = None
         self._ran = ""  # The code of `record`, unmasked.
         self._current: Running | None = None
 
+    @property
+    def code_in_sight(self) -> "Editor | SkillCode":
+        skill = self.debugging.skill if self.debugging else None
+        return skill if skill and skill.display else self.editor
+
     def compose(self) -> Iterable[Widget]:
-        yield from (self.panes, self.bars, self.offers)
+        yield from (self._panes, self.bars, self.offers)
 
     def on_mount(self) -> None:
         self.assistant.edited()
@@ -69,9 +91,16 @@ class Desk(Widget, Connected):
     def on_descendant_blur(self) -> None:
         self.assistant.dismiss()
 
+    def on_editor_marked(self) -> None:
+        self.assistant.hint()
+
     def on_editor_breakpoints_changed(self) -> None:
-        if self._current:
-            self.attempt(self._current.update_trap)
+        if self.debugging:
+            self.attempt(self.debugging.update_trap)
+
+    def on_results_zoomed(self) -> None:
+        self._panes.toggle_class("zoomed")
+        self.results.take_focus()
 
     def on_calls_table_chosen(self, message: "CallsTable.Chosen") -> None:
         from workbench.tui.runs.result_tree import open_call
@@ -80,33 +109,47 @@ class Desk(Widget, Connected):
         if record := run.opening if run else self.record:
             self.attempt(lambda: open_call(self, record.id, message.call))
 
+    def show_tabs(self, scripts: Sequence[Script]) -> None:
+        labels = [it.title + " *" * it.modified for it in scripts]
+        width, args = self._frame.size.width or 78, compact(self.script.args)
+        if self._titled != (titled := (labels, width, args)):
+            self._titled = titled
+            self._frame.border_title = tab_strip(labels, scripts.index(self.script), "tab", width)
+            self._frame.border_subtitle = one_line(f"args {args}" * (args != "{}"), width=60)
+
     def edit(self) -> None:
-        self.panes.remove_class("zoomed")
-        self.screen.set_focus(self.editor)
+        self._panes.remove_class("zoomed")
+        self.screen.set_focus(self.code_in_sight)
 
     def enter(self) -> None:
         """Focus the debugger if there is one, and else the editor."""
-        if panels := self.query("DebugPanel"):
-            panels.first().focus()
+        if self.debugging:
+            self.debugging.panel.focus()
         else:
             self.edit()
+
+    def require_idle(self) -> None:
+        if self.busy:
+            raise WorkbenchError(f"It is still running. {key_of('script.stop')} stops it.")
 
     def start(self, how: How) -> None:
         self.editor.sync()
         self.assistant.dismiss()
-        if self.busy:
-            self.post_message(Notice(f"It is still running. {key_of('script.stop')} stops it."))
-        elif how in (How.REPLAY, How.LIVE, How.RESUME) and not self.script.recording:
-            self.post_message(Notice(f"It has no run to go by. {key_of('script.run')} makes one."))
-        else:
-            self._set_busy(True)
-            self.results.begin()
-            self.remove_class("fresh")
-            self.bars.show(None)
-            self.results.show_status(plain("starting", "cyan"))
-            self.editor.annotate("run", {})
-            code = self.script.code
-            self.attempt(lambda: self._run(code, how), "run")
+        try:
+            self.require_idle()
+            if how in (How.REPLAY, How.LIVE, How.RESUME) and not self.script.recording:
+                raise WorkbenchError(f"It has no run to go by. {key_of('script.run')} makes one.")
+        except WorkbenchError as error:
+            self.failed(error)
+            return
+        self._set_busy(True)
+        self.results.begin()
+        self.remove_class("fresh")
+        self.bars.show(None)
+        self.results.show_status(plain("starting", "cyan"))
+        self.editor.annotate("run", {})
+        code = self.script.code
+        self.attempt(lambda: self._run(code, how), "run")
 
     def stop(self) -> None:
         if self._current and self._current.run:
@@ -124,7 +167,6 @@ class Desk(Widget, Connected):
         return record.id
 
     async def _run(self, code: str, how: How) -> None:
-        from workbench.tui.script import report
         from workbench.tui.script.running import Running
 
         running = self._current = Running(self.editor, self.results, how)
@@ -132,20 +174,18 @@ class Desk(Widget, Connected):
         self.record = None
         try:
             request = await asyncio.to_thread(self._request, code, how)
-            record = await running.perform(request, first_line=how is How.DEBUG)
-            if how in (How.REPLAY, How.LIVE) and (earlier := self.script.recording):
-
-                def compare() -> list[Part]:
-                    before = self.bench.shown(self.bench.journal.record(earlier))
-                    return list(report.comparison(before, record))
-
-                if not record.error:
-                    await self.results.show_comparison(await asyncio.to_thread(compare))
+            if how is How.DEBUG or self.script.breakpoints:
+                record = await self._debug(running, request, first_line=how is How.DEBUG)
+            else:
+                await running.start(request, None)
+                record = await running.wait()
+            await running.report(record)
+            if how in (How.REPLAY, How.LIVE):
+                await self._compare(record)
             elif how is not How.DRY and (record.calls or record.status == "ok"):
                 self.script.recording = record.id
             self.record, self._ran = record, code
-            price = self.bench.settings.prices.input_per_million
-            self.bars.show(record.tokens, price)
+            self.bars.show(record.tokens, self.bench.settings.prices.input_per_million)
             self.bars.display = record.compares
         except WorkbenchError as error:
             self.results.output.append(Part(f"{error}\n", "red"))
@@ -156,6 +196,39 @@ class Desk(Widget, Connected):
             if self.app.is_running:
                 running.remove()
                 self._set_busy(False)
+
+    async def _debug(
+        self, running: "Running", request: "RunRequest", *, first_line: bool
+    ) -> "RunRecord":
+        from workbench.tui.script.debugging import Debugging
+
+        debugging = Debugging(self.editor, first_line=first_line)
+        self.editor.read_only = True  # Its lines must stay those that are running.
+        try:
+            await running.start(request, debugging.session)
+            self.debugging, self.bars.display = debugging, False
+            await self._frame.mount(debugging.skill, after=self.editor)
+            await self._side.mount(debugging, before=self.results)
+            self.add_class("debugging")
+            return await running.wait()
+        finally:
+            if self.app.is_running:
+                self.editor.read_only, self.debugging = False, None
+                self.remove_class("debugging")
+                if debugging.is_attached:
+                    await debugging.close()
+                await self.bridge.call(debugging.session.close())
+
+    async def _compare(self, record: "RunRecord") -> None:
+        from workbench.tui.script import report
+
+        def compare(earlier: str) -> list[Part]:
+            before = self.bench.shown(self.bench.journal.record(earlier))
+            return list(report.comparison(before, record))
+
+        if self.script.recording and not record.error:
+            parts = await asyncio.to_thread(compare, self.script.recording)
+            await self.results.show_comparison(parts)
 
     def _request(self, code: str, how: How) -> "RunRequest":
         from workbench.runs.request import RunRequest

@@ -21,6 +21,7 @@ class Script:
     breakpoints: dict[int, str] = field(default_factory=dict)  # Line to condition.
     cursor: tuple[int, int] = (0, 0)
     recording: str | None = None  # The run that a replay goes by.
+    in_sight: bool = False  # When the drafts were last kept.
 
     @classmethod
     def from_file(cls, path: Path) -> "Script":

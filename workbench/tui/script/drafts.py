@@ -33,7 +33,7 @@ class Drafts:
         return private_folder(user_data() / "drafts" / self._project.key)
 
     def restore(self) -> list[Script]:
-        """The one that was in sight comes first."""
+        """Those of the app that ended last come first."""
         found: list[Script] = []
         for path in sorted(self.folder.glob("*.json"), key=_age):
             if not self._lock(path):
@@ -107,4 +107,5 @@ def _script(data: Json) -> Script:
         {int(line): str(condition) for line, condition in data["breakpoints"].items()},
         (int(row), int(column)),
         data["recording"],
+        bool(data.get("in_sight")),
     )

@@ -43,14 +43,33 @@ class Editor(CodeArea):
     class BreakpointsChanged(Message):
         pass
 
+    class Marked(Message):
+        """What is wrong with the cursor's line has changed."""
+
     def __init__(self, script: Script) -> None:
         super().__init__(
             script.code, language="python" if len(script.code) < _MOST_HIGHLIGHTED else None
         )
         self.script = script
+        self.sought = ""
         self.intercept: Callable[[events.Key], bool] = lambda key: False
         self._notes: dict[str, dict[int, Note]] = {"here": {}, "check": {}, "run": {}}
         self._lines = list(self.document.lines)
+        self._muted: int | None = None
+
+    @property
+    def line(self) -> int:
+        return self.cursor_location[0] + 1
+
+    @property
+    def breakpoints(self) -> dict[int, str]:
+        return self.script.breakpoints
+
+    @property
+    def problem(self) -> Note | None:
+        """With the cursor's line."""
+        note = self.note_at(self.line)
+        return note if note and note.sign in ("✗", "!") else None
 
     def on_mount(self) -> None:
         self.move_cursor(self.script.cursor)
@@ -80,11 +99,23 @@ class Editor(CodeArea):
     def annotate(self, layer: str, notes: dict[int, Note]) -> None:
         """The layers are `here`, `check` and `run`. The first with a note for a line is shown."""
         if notes != self._notes[layer]:
-            self._notes[layer] = notes
-            self.refresh()
+            before, self._notes[layer] = self.problem, notes
+            self._redraw(before)
+
+    def mute(self, line: int | None) -> None:
+        """Leave out the notes of one line, whose last word is still being chosen."""
+        if line != self._muted:
+            before, self._muted = self.problem, line
+            self._redraw(before)
 
     def note_at(self, line: int) -> Note | None:
-        return next((it[line] for it in self._notes.values() if line in it), None)
+        notes = (it[line] for it in self._notes.values() if line in it and line != self._muted)
+        return next(notes, None)
+
+    def _redraw(self, problem: Note | None) -> None:
+        self.refresh()
+        if problem != self.problem:
+            self.post_message(self.Marked())
 
     def set_breakpoint(self, line: int, condition: str | None) -> None:
         if condition is None:
@@ -125,7 +156,7 @@ class Editor(CodeArea):
 
     def find(self, wanted: str) -> bool:
         """Select the next match, in any letter case, going round the end."""
-        row, column = max(self.selection)
+        self.sought, (row, column) = wanted, max(self.selection)
         lines = self.document.lines
         for step in range(len(lines) + 1):
             at = (row + step) % len(lines)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from workbench.runs.output import describe_error, split_blobs
 from workbench.runs.record import CallStatus, RunKind, RunRecord
 from workbench.text import compact, plural
+from workbench.tui.keys import key_of
 from workbench.tui.widgets.parts import Part, value_part
 
 _MOST_COMPARED = 2000  # Lines. difflib takes quadratic time.
@@ -21,13 +22,16 @@ def ending(record: RunRecord) -> Iterator[Part]:
     elif not record.stdout:
         yield Part("It printed nothing, and has no value.\n", "bright_black")
     for note in record.notes:
-        yield Part(f"{note}\n", "yellow")
+        if not record.error or note != record.error.message:
+            yield Part(f"{note}\n", "yellow")
+    if record.error and record.error.message.startswith("The recording lacks"):
+        yield Part(f"{key_of('script.live')} makes the calls that it lacks.\n", "bright_black")
     for it in record.calls:
         if it.status is CallStatus.SKIPPED:
             yield Part(f"Skipped (dry run): {it.tool} {compact(it.arguments)}\n", "yellow")
     done = sum(it.status is CallStatus.OK for it in record.calls)
     if record.error and done and record.kind is RunKind.SCRIPT and not record.dry_run:
-        reuse = '"Resume" in the palette runs it again without repeating them.'
+        reuse = f"{key_of('script.resume')} runs it again, and repeats no call."
         yield Part(f"{plural(done, 'call')} had been made. {reuse}\n", "bright_black")
 
 

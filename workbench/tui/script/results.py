@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
+from textual.message import Message
 from textual.widget import Widget
 
 from workbench.tui.keys import action, key_of
@@ -49,11 +50,16 @@ class Results(Widget):
         action("results.zoom", "z", "Zoom", "Give the results the whole view", show=True),
     ]
 
-    def __init__(self) -> None:
+    class Zoomed(Message):
+        """The user wants the whole view for the results, or the editor back."""
+
+    def __init__(self, *, recorded: bool) -> None:
         super().__init__(classes="pane")
         self.auto_links = False
+        replays = f"{key_of('script.replay')} replays it on its last run's results."
+        more = replays if recorded else f"{key_of('script.open')} has more examples."
         self.output = TextPane(
-            f"{key_of('script.run')} runs the script. {key_of('script.open')} has more examples.\n"
+            f"{key_of('script.run')} runs the script. {more}\n"
             f"{key_of('app.back')} moves between the editor and this pane."
         )
         self.current = "Output"
@@ -136,8 +142,7 @@ class Results(Widget):
             self.app.push_screen(ResultDialog("The value", self._record.value))
 
     def action_zoom(self) -> None:
-        self.query_ancestor(".panes").toggle_class("zoomed")
-        self.take_focus()
+        self.post_message(self.Zoomed())
 
     def _switch(self, name: str) -> None:
         focused, self.current = self.has_focus_within, name

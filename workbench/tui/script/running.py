@@ -13,15 +13,15 @@ from workbench.runs import events
 from workbench.runs.record import Call, CallStatus, RunRecord, Status
 from workbench.runs.request import RunRequest
 from workbench.runs.run import Run
-from workbench.runs.stops import Breakpoint, Trap
 from workbench.tui.messages import RunEvents
 from workbench.tui.script import report
-from workbench.tui.script.debugging import Debugging
 from workbench.tui.script.editor import Editor, Note
 from workbench.tui.script.results import Results
 from workbench.tui.text import duration, one_line, tone
 from workbench.tui.view import Connected
 from workbench.tui.widgets.text_pane import PAGE
+
+_LEAST_ROOM = 6  # Rows of output. A pane that is out of sight has no size.
 
 
 class Running(Widget, Connected):
@@ -30,8 +30,6 @@ class Running(Widget, Connected):
     def __init__(self, editor: Editor, results: Results, label: str) -> None:
         super().__init__()
         self.run: Run | None = None
-        self.session: DebugSession | None = None
-        self._debugging: Debugging | None = None
         self._editor = editor
         self._results = results
         self._label = label
@@ -42,36 +40,22 @@ class Running(Widget, Connected):
         self._said = Text()
         self._masked = False
 
-    async def perform(self, request: RunRequest, *, first_line: bool) -> RunRecord:
+    async def start(self, request: RunRequest, session: DebugSession | None) -> None:
+        begin = session.launch if session else self.bench.start
+        self.run = await self.bridge.call(begin(request, self.bridge.listener(self)))
+        self.set_interval(1, self._show_status)
+        self._show_status()
+
+    async def wait(self) -> RunRecord:
         """Gives the record as it may be shown."""
-        listener = self.bridge.listener(self)
-        clock = self.set_interval(1, self._show_status)
-        try:
-            if first_line or self._editor.script.breakpoints:
-                self.session = self.bench.debugger(self._trap(first_line=first_line))
-                self._editor.read_only = True  # Its lines must stay those that are running.
-                self.run = await self.bridge.call(self.session.launch(request, listener))
-                await self._open_debugger(self.session)
-            else:
-                self.run = await self.bridge.call(self.bench.start(request, listener))
-            self._show_status()
-            record = await self.bridge.call(self.run.wait())
-            await self._ended.wait()
-        finally:
-            clock.stop()
-            if self.session and self.app.is_running:
-                await self._close_debugger(self.session)
-        record = await asyncio.to_thread(self.bench.shown, record)
-        await self._report(record)
-        return record
+        assert self.run is not None
+        record = await self.bridge.call(self.run.wait())
+        await self._ended.wait()
+        return await asyncio.to_thread(self.bench.shown, record)
 
     async def cancel(self) -> None:
         if self.run:
             await self.bridge.ask(self.run.cancel)
-
-    async def update_trap(self) -> None:
-        if self.session and self.run:
-            await self.bridge.call(self.session.set_trap(self._trap()))
 
     def on_run_events(self, message: RunEvents) -> None:
         called = False
@@ -95,25 +79,8 @@ class Running(Widget, Connected):
                 self._results.show_calls(self._calls.values())
         self._show_status()
 
-    def _trap(self, *, first_line: bool = False) -> Trap:
-        points = self._editor.script.breakpoints.items()
-        return Trap(first_line, tuple(Breakpoint(*it) for it in points), exceptions=True)
-
-    async def _open_debugger(self, session: DebugSession) -> None:
-        assert isinstance(self._results.parent, Widget)
-        self._debugging = Debugging(session, self._editor)
-        await self._results.parent.mount(self._debugging, before=self._results)
-        self._results.query_ancestor("Desk").add_class("debugging")
-
-    async def _close_debugger(self, session: DebugSession) -> None:
-        self._editor.read_only = False
-        if self._debugging:
-            self._results.query_ancestor("Desk").remove_class("debugging")
-            await self._debugging.close()
-        await self.bridge.call(session.close())
-
     def _show_status(self) -> None:
-        if self.run and not self._ended.is_set():
+        if self.run and self.run.status.live:
             status, seconds = self.run.status, int(self.run.stopwatch.seconds)
             said = [self._label, status, self._progress, f"{seconds} s" if seconds else ""]
             text = one_line(", ".join(filter(None, said)), tone(status), 50)
@@ -125,7 +92,7 @@ class Running(Widget, Connected):
         if self._editor.script.code == self._code:  # Or its lines are no longer the run's.
             self._editor.annotate("run", notes)
 
-    async def _report(self, record: RunRecord) -> None:
+    async def report(self, record: RunRecord) -> None:
         parts = await asyncio.to_thread(lambda: list(report.ending(record)))
         output = self._results.output
         if self._masked:
@@ -135,7 +102,8 @@ class Running(Widget, Connected):
         start = output.length
         output.append(*parts, follow=bool(record.error))
         if not record.error:  # The start of the value, and the prints too if they are few.
-            few = start < PAGE and record.stdout.count("\n") < output.size.height - 1
+            room = output.size.height or _LEAST_ROOM
+            few = start < PAGE and record.stdout.count("\n") < room - 1
             if few or record.value is not None:
                 output.reveal(0 if few else start)
         self._results.show_record(record, self.bench.settings.prices.input_per_million)

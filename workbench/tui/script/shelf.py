@@ -30,13 +30,11 @@ class Shelf:
         except WorkbenchError as error:
             self.drafts.problems.append(str(error))
         self.is_new = not (self.scripts or named)
-        if named:
-            first = self.add(named)
-            self.scripts.sort(key=lambda it: it is not first)
-        elif self.is_new:
-            self.scripts = [Script(it.name, it.code, it.code) for it in examples()[:1]] or [
-                Script()
-            ]
+        if self.is_new:
+            example = examples()[0]
+            self.scripts = [Script(example.name, example.code, example.code)]
+        in_sight = (it for it in self.scripts if it.in_sight)
+        self.first = self.add(named) if named else next(in_sight, self.scripts[0])
         for script in self.scripts:
             if (newer := self.newer_text(script)) is not None:
                 script.code = script.saved = newer
@@ -77,8 +75,10 @@ class Shelf:
 
     def keep(self, current: Script) -> None:
         """Write the drafts. A failure is told once, until a write works again."""
+        for it in self.scripts:
+            it.in_sight = it is current
         try:
-            self.drafts.keep(sorted(self.scripts, key=lambda it: it is not current))
+            self.drafts.keep(self.scripts)
             self._failing = False
         except WorkbenchError as error:
             if not self._failing:

@@ -1,8 +1,7 @@
 """The Script view: the open scripts, one of them in sight, and the tools beside it."""
 
 import asyncio
-import contextlib
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,19 +9,15 @@ from textual.binding import BindingType
 from textual.containers import Container
 from textual.widget import Widget
 
-from workbench.errors import WorkbenchError
 from workbench.project.folders import Project
-from workbench.text import Json, compact
-from workbench.tui.keys import key_of
-from workbench.tui.messages import Confirmed, Notice, Promote
+from workbench.text import Json
+from workbench.tui.messages import Notice
 from workbench.tui.script.desk import Desk, How
 from workbench.tui.script.document import Script
 from workbench.tui.script.keymap import KEYS
 from workbench.tui.script.shelf import STARTER, Shelf
-from workbench.tui.text import one_line
 from workbench.tui.view import View, styles
 from workbench.tui.widgets.opening import opened
-from workbench.tui.widgets.tab_strip import tab_strip
 
 _SIDEBAR_FROM = 100
 _SIDE_BY_SIDE_FROM = 160  # Columns. With fewer, the editor would be too narrow.
@@ -36,13 +31,10 @@ class ScriptView(View):
     def __init__(self, project: Project, file: Path | None) -> None:
         super().__init__()
         self.shelf = Shelf(project, file)
-        self.desk = Desk(self.shelf.scripts[0])
-        self._root = project.root
+        self.desk = Desk(self.shelf.first)
         self._desks = {self.desk.script: self.desk}
         self._sidebar = Container(id="sidebar", classes="pane")
         self._sidebar.border_title = "Tools"
-        self._sought = ""
-        self._shown: object = None
 
     def compose(self) -> Iterable[Widget]:
         yield from (self._sidebar, self.desk)
@@ -54,7 +46,8 @@ class ScriptView(View):
             self.attempt(self._suit_the_example)
 
     def on_unmount(self) -> None:
-        self.keep_drafts()
+        self.desk.editor.sync()
+        self.shelf.keep(self.desk.script)
         self.shelf.drafts.close()
 
     def on_resize(self) -> None:
@@ -71,24 +64,22 @@ class ScriptView(View):
 
     def back(self) -> bool:
         """Esc goes to and fro between the editor and the results, or the debugger."""
-        if not self.desk.editor.has_focus:
+        if not self.desk.code_in_sight.has_focus:
             self.desk.edit()
-        elif self.desk.has_class("debugging"):
+        elif self.desk.debugging:
             self.desk.enter()
         else:
             self.desk.results.take_focus()
         return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "errand":
+            action = str(parameters[0])
         if action in ("tool", "external", "complete"):
             return not self.desk.editor.read_only
         if action in ("run", "promote") and self.desk.busy:
             return False
         return action != "stop" or self.desk.busy
-
-    def keep_drafts(self) -> None:
-        self.desk.editor.sync()
-        self.shelf.keep(self.desk.script)
 
     async def show(self, script: Script) -> None:
         """Bring a script into sight, opening it if need be."""
@@ -107,16 +98,12 @@ class ScriptView(View):
         await self.show(Script(title, code, code, args=args, recording=run_id))
 
     def insert_call(self, tool_id: str) -> None:
-        async def work() -> None:
-            from workbench.catalog.arguments import call_snippet
+        from workbench.tui.script import errands
 
-            if self.desk.editor.read_only:
-                raise WorkbenchError("The script cannot be edited while it is being debugged.")
-            tool = self.bench.catalog.resolve(tool_id)
-            self.desk.editor.insert_call(tool.module, call_snippet(tool))
-            self.desk.edit()
+        self.attempt(lambda: errands.insert_call(self.desk, tool_id))
 
-        self.attempt(work)
+    async def on_desk_tab_chosen(self, message: Desk.TabChosen) -> None:
+        await self.show(self.shelf.scripts[message.at])
 
     def action_run(self, how: str = "") -> None:
         # In the editor's queue, behind any keys that it has yet to take.
@@ -126,153 +113,68 @@ class ScriptView(View):
     def action_stop(self) -> None:
         self.desk.stop()
 
-    def action_args(self) -> None:
-        from workbench.tui.widgets.dialogs import EditJson
-
-        async def work() -> None:
-            script, detail = self.desk.script, "The script reads these as `args`. They are kept."
-            args = await self.app.push_screen_wait(
-                EditJson("Arguments", script.args, detail, "Run")
-            )
-            if args is not None:
-                script.args = args
-                self.action_run()
-
-        self.attempt(work)
-
-    async def action_promote(self) -> None:
-        try:
-            # Not posted, which would queue it behind the keys of the skill's name.
-            await self.app._dispatch_message(Promote(self.desk.promotable()))
-        except WorkbenchError as error:
-            self.post_message(Notice(str(error)))
-
     def action_breakpoint(self) -> None:
-        self.desk.editor.toggle_breakpoint(self.desk.editor.cursor_location[0] + 1)
-
-    async def action_condition(self) -> None:
-        from workbench.tui.widgets.dialogs import AskText
-
-        editor = self.desk.editor
-        line = editor.cursor_location[0] + 1
-
-        def settle(condition: str | None) -> None:
-            if condition is not None:
-                editor.set_breakpoint(line, condition.strip())
-
-        before = editor.script.breakpoints.get(line, "")
-        await self.app.push_screen(AskText(f"Stop at line {line} if", before), settle)
-
-    async def action_find(self) -> None:
-        from workbench.tui.widgets.dialogs import AskText
-
-        def find(wanted: str | None) -> None:
-            self._sought = wanted or self._sought
-            if wanted and not self.desk.editor.find(wanted):
-                self.post_message(Confirmed(f'"{wanted}" is not in the script.'))
-
-        self.desk.edit()
-        await self.app.push_screen(AskText("Find", self._sought), find)
+        code = self.desk.code_in_sight
+        code.toggle_breakpoint(code.line)
 
     def action_complete(self) -> None:
         self.desk.assistant.complete()
 
-    def action_copy(self) -> None:
-        from workbench.tui.widgets.sharing import copy
+    async def action_errand(self, name: str) -> None:
+        from workbench.tui.script import errands
 
-        copy(self, self.desk.editor.code)
-
-    def action_external(self) -> None:
-        from workbench.tui.shell.external_editor import edit_code
-
-        try:
-            self.keep_drafts()
-            self.desk.editor.replace_all(edit_code(self.app, self.desk.editor.code))
-        except WorkbenchError as error:
-            self.failed(error)
-
-    async def action_tool(self) -> None:
-        """It waits for the dialog, so that no key typed ahead reaches the script."""
-        from workbench.tui.script.choosing import tool_picker
-
-        def insert(tool_id: str | None) -> None:
-            if tool_id:
-                self.insert_call(tool_id)
-
-        with contextlib.suppress(WorkbenchError):  # The app ends, and says why.
-            await self.bridge.ready()
-            await self.app.push_screen(tool_picker(self), insert)
+        await self._in_turn(getattr(errands, name))
 
     async def action_new(self) -> None:
         await self.show(Script(self.shelf.fresh_title()))
 
     async def action_step(self, by: int) -> None:
         scripts = self.shelf.scripts
-        await self.action_tab((scripts.index(self.desk.script) + by) % len(scripts))
-
-    async def action_tab(self, at: int) -> None:
-        await self.show(self.shelf.scripts[at])
+        await self.show(scripts[(scripts.index(self.desk.script) + by) % len(scripts)])
 
     async def action_open(self) -> None:
-        from workbench.tui.script.choosing import script_picker
+        from workbench.tui.script import filing
 
-        async def open_one(chosen: Script | Path | None) -> None:
-            try:
-                if chosen:
-                    await self.show(
-                        Script.from_file(chosen) if isinstance(chosen, Path) else chosen
-                    )
-            except WorkbenchError as error:
-                self.failed(error)
+        async def work(_: Desk) -> None:
+            if script := await filing.script_to_open(self, self.shelf.scripts):
+                await self.show(script)
 
-        with contextlib.suppress(WorkbenchError):
-            await self.bridge.ready()
-            picker = await script_picker(self, self._root, self.shelf.scripts)
-            await self.app.push_screen(picker, open_one)
+        await self._in_turn(work)
 
     async def action_save(self, ask: bool = False) -> None:
-        async def work() -> None:
-            typed = asyncio.Event()  # The editor has taken the keys that came before.
-            self.desk.editor.call_later(typed.set)
+        from workbench.tui.script import filing
+
+        await self._in_turn(lambda desk: filing.saved(self, desk.script, ask=ask))
+
+    async def action_close(self) -> None:
+        from workbench.tui.script import filing
+
+        async def work(desk: Desk) -> None:
+            desk.require_idle()
+            if await filing.may_close(self, desk.script):
+                await self.show(self.shelf.remove(desk.script))
+                await self._desks.pop(desk.script).remove()
+
+        await self._in_turn(work)
+
+    async def _in_turn(self, work: Callable[[Desk], Awaitable[object]]) -> None:
+        """After the keys that the editor has yet to take, and before those typed ahead."""
+
+        async def behind_the_keys() -> None:
+            typed = asyncio.Event()
+            desk.editor.call_later(typed.set)
             await typed.wait()
-            await self._save(ask=ask)
-
-        await opened(self.attempt(work))
-
-    def action_close(self) -> None:
-        from workbench.tui.widgets.dialogs import Choose
-
-        async def work() -> None:
-            desk = self.desk
-            desk.editor.sync()
-            if desk.busy:
-                raise WorkbenchError(f"It is still running. {key_of('script.stop')} stops it.")
-            if desk.script.modified:
-                detail = f"{desk.script.title} has changes that are not saved."
-                question = Choose("Close it?", detail, "Save", "Discard", "Cancel")
-                answer = await self.app.push_screen_wait(question)
-                if not (answer == "Discard" or (answer == "Save" and await self._save())):
-                    return
-            await self.show(self.shelf.remove(desk.script))
-            await self._desks.pop(desk.script).remove()
-
-        self.attempt(work)
-
-    async def _save(self, *, ask: bool = False) -> bool:
-        from workbench.tui.script.choosing import where_to_save
-
-        self.desk.editor.sync()
-        script = self.desk.script
-        if path := await where_to_save(self, script, ask=ask):
-            script.save(path)
             self._tend()
-            self.post_message(Confirmed(f"Saved {script.title}."))
-        return path is not None
+            await work(desk)
+            self._tend()
+
+        desk = self.desk
+        await opened(self.attempt(behind_the_keys))
 
     async def _suit_the_example(self) -> None:
         """The first example needs the demo servers, so a user with their own gets another."""
         states = await self.bridge.ask(self.bench.servers.states)
-        editor = self._desks[self.shelf.scripts[0]].editor
+        editor = self._desks[self.shelf.first].editor
         if not any(it.source == "demo" for it in states) and editor.code == editor.script.saved:
             editor.load_text(STARTER)
             editor.script.title, editor.script.saved = "first_look", STARTER
@@ -292,15 +194,9 @@ class ScriptView(View):
             editor.script.saved = editor.script.code
         self.shelf.keep(editor.script)
         if problems := self.shelf.take_problems():
-            self.post_message(Notice("\n".join(problems), error=True))
+            self.post_message(Notice("\n".join(problems), error=True, topic="drafts"))
         self._retitle()
 
     def _retitle(self) -> None:
-        scripts, frame, args = self.shelf.scripts, self.desk.frame, self.desk.script.args
-        labels = [it.title + " *" * it.modified for it in scripts]
-        shown = (labels, self.desk, frame.size.width, compact(args))
-        if shown != self._shown and self.desk.script in scripts:
-            self._shown = shown
-            at = scripts.index(self.desk.script)
-            frame.border_title = tab_strip(labels, at, "app.script_tab", frame.size.width or 78)
-            frame.border_subtitle = one_line(f"args {compact(args)}" if args else "", width=60)
+        if self.desk.script in (scripts := self.shelf.scripts):
+            self.desk.show_tabs(scripts)

@@ -1,10 +1,6 @@
 """What the Tools view does for the user: trying a tool, and looking after a server."""
 
 import asyncio
-import os
-import sys
-import threading
-import webbrowser
 
 from workbench.catalog.arguments import example_arguments, validate
 from workbench.catalog.signatures import call_line
@@ -19,6 +15,7 @@ from workbench.tui.view import Connected
 from workbench.tui.widgets.dialogs import EditJson, Viewer
 from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.picker import Choice, Picker, matching
+from workbench.tui.widgets.sharing import offer_page
 
 
 async def try_tool(node: Connected, tool: Tool, tried: dict[str, Json]) -> None:
@@ -36,7 +33,7 @@ async def try_tool(node: Connected, tool: Tool, tried: dict[str, Json]) -> None:
     record = await node.bridge.call(bench.call(tool.id, arguments))
     parts = await asyncio.to_thread(list, ending(record))
     title = f"{tool.path}: {record.status}, {duration(record.ms)}, {record.tokens.results:,} tokens"
-    node.app.clear_notifications()
+    node.post_message(Confirmed(""))
     await node.app.push_screen(Viewer(title, *parts, file_name=f"{tool.function}.json"))
 
 
@@ -63,11 +60,7 @@ async def log_in(node: Connected, server: str) -> None:
 
     def show(url: str) -> None:
         dialog.pane.show(url)
-        node.app.copy_to_clipboard(url)
-        node.post_message(Confirmed("Open this page in a browser. It is on the clipboard."))
-        # Without a desktop, a text browser would take the terminal.
-        if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        offer_page(node, url)
 
     def hear(url: str) -> None:
         dialog.call_later(show, url)

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from textual.binding import BindingType
 from textual.containers import Vertical
+from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
 
@@ -26,8 +28,14 @@ _LEVELS = list(Detail)
 
 
 class About(TextPane):
+    """Its title holds the levels of detail."""
+
+    @dataclass
+    class LevelChosen(Message):
+        at: int
+
     def action_level(self, at: int) -> None:
-        self.query_ancestor(ToolsView).action_level(at)
+        self.post_message(self.LevelChosen(at))
 
 
 class ToolsView(View):
@@ -124,6 +132,9 @@ class ToolsView(View):
         self._browser.border_subtitle = found if tree.sought else f"{tokens:,} tokens as JSON"
         self.refresh_bindings()
         self.attempt(self._describe, "describe")
+
+    def on_about_level_chosen(self, message: About.LevelChosen) -> None:
+        self.action_level(message.at)
 
     def action_search(self) -> None:
         self.screen.set_focus(self._search)

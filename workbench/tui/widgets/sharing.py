@@ -1,21 +1,20 @@
-"""Copies any text to the clipboard, or writes it to a file."""
+"""Hands text to the world outside: the clipboard, a file or a browser."""
 
 import asyncio
 import os
+import sys
+import threading
+import webbrowser
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 from textual.dom import DOMNode
-from textual.worker import Worker
 
 from workbench.errors import WorkbenchError
 from workbench.files import write_atomically
 from workbench.text import plural, well_formed
 from workbench.tui.messages import Confirmed, Notice
+from workbench.tui.view import Connected
 from workbench.tui.widgets.dialogs import AskText, Confirm
-
-if TYPE_CHECKING:
-    from workbench.tui.app import WorkbenchApp
 
 _MOST_COPIED = 700_000  # Bytes. Terminals silently drop a longer clipboard sequence.
 
@@ -30,18 +29,21 @@ def copy(node: DOMNode, text: str) -> None:
         node.app.post_message(Confirmed(f"Copied {plural(len(text), 'character')}."))
 
 
-def export(node: DOMNode, text: str, suggested: str) -> Worker[None]:
-    """Asks where, and before it replaces a file."""
+async def export(node: Connected, text: str, suggested: str) -> None:
+    """Asks where, and before it replaces a file. Await it in a worker."""
+    if path := await ask_where(node, "Export to", suggested):
+        await asyncio.to_thread(lambda: write_atomically(path, well_formed(text)))
+        node.app.post_message(Confirmed(f"Wrote {path.name}."))
 
-    async def work() -> None:
-        try:
-            if path := await ask_where(node, "Export to", suggested):
-                await asyncio.to_thread(lambda: write_atomically(path, well_formed(text)))
-                node.app.post_message(Confirmed(f"Wrote {path.name}."))
-        except WorkbenchError as error:
-            node.app.post_message(Notice(str(error), error=True))
 
-    return node.app.run_worker(work())
+def offer_page(node: DOMNode, url: str) -> None:
+    """Copies a web page's address, and opens it where there is a desktop to do so."""
+    node.app.copy_to_clipboard(url)
+    node.app.post_message(Confirmed("Open this page in a browser. It is on the clipboard."))
+    # Without a desktop, a text browser would take the terminal.
+    desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    if desktop and url.lower().startswith(("https://", "http://")):
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
 def path_from(root: Path, written: str) -> Path:
@@ -54,10 +56,10 @@ def path_from(root: Path, written: str) -> Path:
     return path
 
 
-async def ask_where(node: DOMNode, title: str, suggested: str) -> Path | None:
+async def ask_where(node: Connected, title: str, suggested: str) -> Path | None:
     """A path that is free, or whose file the user agrees to replace."""
-    app = cast("WorkbenchApp", node.app)
-    root, detail = app.project.root, "A path, from the project's folder."
+    app = node.app
+    root, detail = node.bench.project.root, "A path, from the project's folder."
     while written := await app.push_screen_wait(
         AskText(title, suggested, detail, lambda it: path_from(root, it))
     ):

@@ -9,14 +9,14 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from workbench.tui.keys import action, key_of
-from workbench.tui.view import styles
+from workbench.tui.view import Connected, styles
 from workbench.tui.widgets.page import Page, safe
 from workbench.tui.widgets.parts import Part, Passage
 
 PAGE = 32_000  # Characters.
 
 
-class TextPane(ScrollView, can_focus=True):
+class TextPane(ScrollView, Connected, can_focus=True):
     """`empty` is shown while there is no text, and should name the key that brings some.
 
     What the mouse selects is copied when its button is let go.
@@ -115,7 +115,7 @@ class TextPane(ScrollView, can_focus=True):
         from workbench.tui.widgets.opening import opened
         from workbench.tui.widgets.sharing import export
 
-        await opened(export(self, self.text, self.file_name))
+        await opened(self.attempt(lambda: export(self, self.text, self.file_name)))
 
     def on_resize(self) -> None:
         if self.size.width and self.size.width - 1 != self._width:

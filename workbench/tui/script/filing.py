@@ -1,13 +1,13 @@
-"""What the Script view asks the user: which file, which tool, which arguments."""
+"""Asks which script to open, where to save one, and whether to close it."""
 
 import asyncio
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from workbench.catalog.signatures import first_sentence
 from workbench.demo.examples import examples
 from workbench.errors import WorkbenchError
+from workbench.tui.messages import Confirmed
 from workbench.tui.script.document import Script
 from workbench.tui.view import Connected
 from workbench.tui.widgets.dialogs import Choose
@@ -18,11 +18,9 @@ _MOST_FOLDERS = 2000
 _SKIPPED = ("node_modules", "__pycache__", "site-packages")
 
 
-async def script_picker(
-    node: Connected, root: Path, opened: Sequence[Script]
-) -> Picker[Script | Path]:
+async def script_to_open(node: Connected, opened: Sequence[Script]) -> Script | None:
     """An open script, a file of the project, an example, or whatever path is typed."""
-    paths = {it.path for it in opened}
+    root, paths = node.bench.project.root, {it.path for it in opened}
     files = [it for it in await asyncio.to_thread(list, _scripts(root)) if it not in paths]
     choices: list[Choice[Script | Path]] = [Choice(it, it.title, key="open") for it in opened]
     demo = any(it.source == "demo" for it in await node.bridge.ask(node.bench.servers.states))
@@ -39,7 +37,8 @@ async def script_picker(
             return found
         return [Choice(typed, query, key="file"), *found] if os.path.isfile(typed) else found
 
-    return Picker("Open a script, an example or a path", find)
+    chosen = await node.app.push_screen_wait(Picker("Open a script, an example or a path", find))
+    return Script.from_file(chosen) if isinstance(chosen, Path) else chosen
 
 
 def _scripts(root: Path) -> Iterator[Path]:
@@ -50,15 +49,7 @@ def _scripts(root: Path) -> Iterator[Path]:
         yield from (Path(folder, it) for it in sorted(names) if it.lower().endswith(".py"))
 
 
-def tool_picker(node: Connected) -> Picker[str]:
-    def find(query: str) -> list[Choice[str]]:
-        tools = node.bench.catalog.search(query, limit=50)
-        return [Choice(it.id, it.path, first_sentence(it.description)) for it in tools]
-
-    return Picker("Insert a call", find)
-
-
-async def where_to_save(node: Connected, script: Script, *, ask: bool) -> Path | None:
+async def _where_to_save(node: Connected, script: Script, *, ask: bool) -> Path | None:
     """None if the user thinks better of it."""
     if script.path and not ask:
         try:
@@ -74,3 +65,20 @@ async def where_to_save(node: Connected, script: Script, *, ask: bool) -> Path |
             return script.path if answer == "Overwrite" else None
     name = "_".join(script.title.removesuffix(".py").replace("/", " ").split())
     return await ask_where(node, "Save as", f"workspace/{name}.py")
+
+
+async def saved(node: Connected, script: Script, *, ask: bool = False) -> bool:
+    if path := await _where_to_save(node, script, ask=ask):
+        script.save(path)
+        node.post_message(Confirmed(f"Saved {script.title}."))
+    return path is not None
+
+
+async def may_close(node: Connected, script: Script) -> bool:
+    if not script.modified:
+        return True
+    detail = f"{script.title} has changes that are not saved."
+    answer = await node.app.push_screen_wait(
+        Choose("Close it?", detail, "Save", "Discard", "Cancel")
+    )
+    return answer == "Discard" or (answer == "Save" and await saved(node, script))

@@ -1,0 +1,60 @@
+"""What the Runs view can do with the chosen run."""
+
+import asyncio
+import json
+
+from workbench.errors import WorkbenchError
+from workbench.runs.record import RunRecord, Status
+from workbench.tui.messages import Confirmed, OpenInEditor
+from workbench.tui.runs import story
+from workbench.tui.runs.result_tree import ResultDialog
+from workbench.tui.view import View
+from workbench.tui.widgets import sharing
+from workbench.tui.widgets.dialogs import Confirm, Viewer
+
+
+async def edit(view: View, run: RunRecord) -> None:
+    view.post_message(OpenInEditor(run.code, f"run {run.id}", run.args, run.id))
+
+
+async def promote(view: View, run: RunRecord) -> None:
+    from workbench.tui.skills.promote import PromoteDialog
+
+    if run.status is not Status.OK:
+        raise WorkbenchError(
+            f"Only a run that succeeded can be promoted, and this one reads {run.status}."
+        )
+    await view.app.push_screen(PromoteDialog(run.id))
+
+
+async def cancel(view: View, run: RunRecord) -> None:
+    detail = f"{run.agent or run.user}'s script ends now. Calls that it has made stay made."
+    question = Confirm(f"Cancel run {run.id}?", detail, "Cancel it", "Let it run")
+    if await view.app.push_screen_wait(question):
+        await view.bridge.call(view.bridge.watcher.cancel(run.id))
+
+
+async def replay(view: View, run: RunRecord) -> None:
+    request = await asyncio.to_thread(view.bench.replay, run.id)
+    view.post_message(Confirmed(f"Replaying {run.id}."))
+    again = await view.bridge.call(view.bench.start(request))
+    parts = await asyncio.to_thread(story.replayed, await view.bridge.call(again.wait()))
+    view.post_message(Confirmed(""))
+    if view.display:
+        await view.app.push_screen(Viewer(f"Replay of {run.id}", *parts))
+
+
+async def value(view: View, run: RunRecord) -> None:
+    await view.app.push_screen(ResultDialog(f"The value of run {run.id}", run.value))
+
+
+async def copy(view: View, run: RunRecord) -> None:
+    sharing.copy(view, await asyncio.to_thread(_as_json, run))
+
+
+async def export(view: View, run: RunRecord) -> None:
+    await sharing.export(view, await asyncio.to_thread(_as_json, run), f"run-{run.id}.json")
+
+
+def _as_json(run: RunRecord) -> str:
+    return json.dumps(run.to_json(), indent=2, ensure_ascii=False) + "\n"

@@ -1,0 +1,27 @@
+"""The lines above the list of runs: an alert about failures, and the trap that is set."""
+
+import asyncio
+
+from rich.text import Text
+from textual.widgets import Static
+
+from workbench.tui.debug.wording import where_it_stops
+from workbench.tui.keys import key_of
+from workbench.tui.text import one_line
+from workbench.tui.view import Connected
+
+
+class News(Static, Connected):
+    def look(self) -> None:
+        self.attempt(self._look, "look")
+
+    async def _look(self) -> None:
+        lines = []
+        if alert := await asyncio.to_thread(self.bench.journal.alert):
+            lines.append(one_line(f"{alert} {key_of('runs.filter')} filters for them.", "bold red"))
+        if trap := self.bridge.watcher.armed:
+            said = f"● The next agent script stops {where_it_stops(trap)}."
+            keys = f" {key_of('runs.arm')} clears, {key_of('runs.trap')} changes"
+            lines.append(Text.assemble(one_line(said, "yellow", 200), (keys, "bright_black")))
+        self.set_class(bool(lines), "some")
+        self.update(Text("\n").join(lines))

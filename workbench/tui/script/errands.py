@@ -1,0 +1,66 @@
+"""What the Script view does to the script in sight, most of it after a question."""
+
+from workbench.catalog.arguments import call_snippet
+from workbench.catalog.signatures import first_sentence
+from workbench.errors import WorkbenchError
+from workbench.tui.debug.traps import ask_condition
+from workbench.tui.messages import Confirmed
+from workbench.tui.script.desk import Desk, How
+from workbench.tui.shell.external_editor import edit_code
+from workbench.tui.widgets import sharing
+from workbench.tui.widgets.dialogs import AskText, EditJson
+from workbench.tui.widgets.picker import Choice, Picker
+
+
+async def args(desk: Desk) -> None:
+    detail = "The script reads these as `args`. They are kept."
+    given = await desk.app.push_screen_wait(EditJson("Arguments", desk.script.args, detail, "Run"))
+    if given is not None:
+        desk.script.args = given
+        desk.start(How.RUN)
+
+
+async def condition(desk: Desk) -> None:
+    code = desk.code_in_sight
+    line = code.line
+    given = await desk.app.push_screen_wait(ask_condition(line, code.breakpoints.get(line, "")))
+    if given is not None:
+        code.set_breakpoint(line, given.strip())
+
+
+async def copy(desk: Desk) -> None:
+    sharing.copy(desk, desk.editor.code)
+
+
+async def external(desk: Desk) -> None:
+    desk.editor.replace_all(edit_code(desk.app, desk.editor.code))
+
+
+async def find(desk: Desk) -> None:
+    desk.edit()
+    wanted = await desk.app.push_screen_wait(AskText("Find", desk.editor.sought))
+    if wanted and not desk.editor.find(wanted):
+        desk.post_message(Confirmed(f'"{wanted}" is not in the script.'))
+
+
+async def promote(desk: Desk) -> None:
+    from workbench.tui.skills.promote import PromoteDialog
+
+    await desk.app.push_screen(PromoteDialog(desk.promotable()))
+
+
+async def tool(desk: Desk) -> None:
+    def search(query: str) -> list[Choice[str]]:
+        tools = desk.bench.catalog.search(query, limit=50)
+        return [Choice(it.id, it.path, first_sentence(it.description)) for it in tools]
+
+    if tool_id := await desk.app.push_screen_wait(Picker("Insert a call", search)):
+        await insert_call(desk, tool_id)
+
+
+async def insert_call(desk: Desk, tool_id: str) -> None:
+    if desk.editor.read_only:
+        raise WorkbenchError("The script cannot be edited while it is being debugged.")
+    found = desk.bench.catalog.resolve(tool_id)
+    desk.editor.insert_call(found.module, call_snippet(found))
+    desk.edit()
