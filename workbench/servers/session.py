@@ -1,44 +1,33 @@
-"""One MCP session on the SDK's client, made tolerant of what real servers send."""
+"""One MCP session on the SDK's client: its requests, each with a time limit and a clear failure."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import mcp_types as types
 from mcp import Client
 from mcp.client import NotificationFilter
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from mcp.shared.inbound import find_invalid_x_mcp_header
+from mcp.shared.exceptions import ConnectionClosedError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from workbench import __version__
 from workbench.errors import CallError, Fault
 from workbench.servers.direct import DirectCalls
+from workbench.servers.elicitation import elicit
 from workbench.servers.failures import explain
+from workbench.servers.leniency import Leniency, items_of
 from workbench.servers.link import Exchange, Link, Progress, exchange
 from workbench.servers.process import Child
-from workbench.servers.questions import Question
-from workbench.servers.remote import http_streams, refusal
+from workbench.servers.remote import http_streams
 from workbench.servers.repair import repair_tools
 from workbench.servers.state import LoginNeeded, Route, Undelivered, Unreachable, WrongRoute
 from workbench.servers.stdio import stdio_streams
 from workbench.text import Json, compact
 
-# A server that is merely slow loses nothing by these: it refuses the handshake and is asked again.
-STDIO_PROBE_SECONDS = 0.3
-HTTP_PROBE_SECONDS = 3
 MAX_PAGES = 1000
-
-# The SDK rejects a whole answer for one odd field, so it is shown these, and the real one is kept.
-_DONE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
-_BLANKS: dict[str, Json] = {
-    "tools/call": {"content": [], "resultType": "complete"},
-    "tools/list": {"tools": [], **_DONE},
-    "resources/list": {"resources": [], **_DONE},
-    "resources/read": {"contents": [], **_DONE},
-}
 
 
 class Session:
@@ -47,7 +36,6 @@ class Session:
     def __init__(self, link: Link, route: Route, child: Child | None) -> None:
         self.link = link
         self._route = route
-        self._probe_seconds: float | None = STDIO_PROBE_SECONDS if child else HTTP_PROBE_SECONDS
         self._closed = asyncio.Event()
         self._direct: DirectCalls | None = None  # Only a local server has them.
         if child:
@@ -55,12 +43,13 @@ class Session:
             streams = stdio_streams(link, child, self._direct)
         else:
             streams = http_streams(link, route)
+        leniency = Leniency(link, lambda: self._modern, local=child is not None)
         self._client = Client(
             streams,
             mode="auto" if route is Route.PROBE else "legacy",
             client_info=types.Implementation(name="mcp-workbench", version=__version__),
-            elicitation_callback=self._ask,
-            middleware=[self._intercept, NotificationFilter(self._notice)],
+            elicitation_callback=partial(elicit, link),
+            middleware=[leniency.intercept, NotificationFilter(leniency.notice)],
             validate_tool_results=False,
             cache=None,
         )
@@ -117,7 +106,7 @@ class Session:
     async def read_resource(self, uri: str) -> Json:
         self._check_sendable(uri)
         result = await self._request(self._client.read_resource(uri), "call_seconds")
-        return {"contents": [it for it in _items(result, "contents") if isinstance(it, dict)]}
+        return {"contents": [it for it in items_of(result, "contents") if isinstance(it, dict)]}
 
     async def call_tool(self, tool: str, arguments: Json, on_progress: Progress | None) -> Json:
         def report(progress: float, total: float | None, message: str | None) -> None:
@@ -135,7 +124,7 @@ class Session:
             call = self._client.call_tool(tool, arguments, None, on_progress and report_for_sdk)
         result = await self._request(call, "call_seconds")
         result.pop("resultType", None)
-        result["content"] = [_block(it) for it in _items(result, "content")]
+        result["content"] = [_block(it) for it in items_of(result, "content")]
         return result
 
     def _check_sendable(self, value: Any) -> None:
@@ -158,7 +147,7 @@ class Session:
         cursors: list[str | None] = [None]
         while len(cursors) <= MAX_PAGES:
             page = await self._request(fetch(cursor=cursors[-1]), "connect_seconds")
-            entries += _items(page, key)
+            entries += items_of(page, key)
             cursor = page.get("nextCursor")
             if cursor is None or cursor == "":
                 return entries
@@ -199,62 +188,8 @@ class Session:
         # A missing scope, or a rate limit, concerns one call.
         return isinstance(failure, Unreachable) and status in (0, 401, 404)
 
-    async def _intercept(self, message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
-        if message.method == "server/discover":
-            return await self._probe(send(message))
-        result = await send(message)
-        if message.method == "initialize":
-            return _greeting(result)
-        if message.method not in _BLANKS or result.get("resultType") == "input_required":
-            return result
-        if message.method == "tools/list" and self._modern:
-            return self._list_for_headers(result)
-        exchange.get().result = result
-        return _BLANKS[message.method]
-
-    async def _probe(self, sending: Awaitable[Json]) -> Json:
-        """The SDK answers any `MCPError` from here with the handshake of 2025."""
-        seconds, self._probe_seconds = self._probe_seconds, None
-        try:
-            async with asyncio.timeout(seconds):
-                return await sending
-        except TimeoutError:
-            raise MCPError(types.METHOD_NOT_FOUND, "No answer to the probe") from None
-        except MCPError:
-            if exchange.get().status == 401:
-                raise refusal(self.link, 401) from None
-            raise
-
-    def _list_for_headers(self, page: Json) -> Json:
-        """On 2026-07-28 the SDK copies marked arguments into headers, so it needs the schemas."""
-        tools = []
-        for tool in repair_tools(_items(page, "tools"), self.link.log.note):
-            if problem := find_invalid_x_mcp_header(tool["inputSchema"]):
-                self.link.log.note(f'dropped "{tool["name"]}": {problem}')
-            else:
-                tools.append(tool)
-        # The SDK lists by itself, inside a call, when the server finds a header missing.
-        exchange.get().result = {**page, "tools": tools}
-        cursor = page.get("nextCursor")
-        return {
-            "tools": [{"name": it["name"], "inputSchema": it["inputSchema"]} for it in tools],
-            **({"nextCursor": str(cursor)} if cursor else {}),
-            **_DONE,
-        }
-
-    def _notice(self, message: Any) -> Any:
-        """Runs in the order of arrival, so a change is known before the result that follows it."""
-        if message.method == "notifications/tools/list_changed":
-            self.link.tools_changed()
-        elif message.method == "notifications/message":
-            data = message.params.get("data")
-            said = data if isinstance(data, str) else compact(data)
-            self.link.log.write(f"{message.params.get('level')}: {said}\n".encode(errors="replace"))
-            return None
-        return message
-
     async def _follow_changes(self, subscribed: asyncio.Event) -> None:
-        """On 2026-07-28 changes are announced only to a subscriber. `_notice` sees them."""
+        """On 2026-07-28 changes are announced only to a subscriber. `Leniency` sees them."""
         tools = self._client.server_capabilities.tools
         pause = 1
         while self._modern and tools and tools.list_changed:
@@ -270,44 +205,8 @@ class Session:
             pause = min(2 * pause, 60)
         subscribed.set()
 
-    async def _ask(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-        name = self.link.config.name
-        if isinstance(params, types.ElicitRequestURLParams):
-            question = Question(name, params.message, None, params.url)
-        else:
-            question = Question(name, params.message, dict(params.requested_schema), None)
-        asker = self.link.asker()
-        try:
-            answer = await asker(question) if asker else None
-            if answer is None:
-                self.link.log.note(f"declined its question: {question.message}")
-                return types.ElicitResult(action="decline")
-            content = None if question.url else question.defaults() | answer
-            return types.ElicitResult(action="accept", content=content)
-        except Exception as error:  # The SDK would send the server this error's text.
-            self.link.log.note(f"could not answer its question ({type(error).__name__})")
-            return types.ElicitResult(action="cancel")
-
-
-def _items(result: Json, key: str) -> list[Any]:
-    items = result.get(key)
-    if items is None:
-        return []
-    return items if isinstance(items, list) else [items]
-
 
 def _block(item: Any) -> Json:
     if isinstance(item, dict):
         return item
     return {"type": "text", "text": item if isinstance(item, str) else compact(item)}
-
-
-def _greeting(result: Json) -> Json:
-    """What is used of the answer to the handshake, without the parts that servers get wrong."""
-    offered = result.get("capabilities")
-    offered = offered if isinstance(offered, dict) else {}
-    return {
-        "protocolVersion": result.get("protocolVersion"),
-        "capabilities": {it: {} for it in ("tools", "resources") if offered.get(it) is not None},
-        "serverInfo": {"name": "", "version": ""},
-    }

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from workbench.errors import CallError
 from workbench.project.settings import Limits
+from workbench.servers.backoff import Backoff
 from workbench.servers.config import ServerConfig, Transport
 from workbench.servers.link import Link
 from workbench.servers.listings import Listing, ListingCache, make_listing
@@ -31,10 +32,6 @@ from workbench.text import plural, visible
 if TYPE_CHECKING:
     from workbench.servers.session import Session
 
-FIRST_PAUSE_SECONDS = 0.1
-LONGEST_PAUSE_SECONDS = 10
-STEADY_SECONDS = 30  # Running this long forgives earlier crashes.
-UNASKED_RESTARTS = 5
 RELIST_PAUSE_SECONDS = 0.2
 
 _WAS_SILENT = "It gave no answer when last started. `mcp-workbench servers` tries it again."
@@ -63,8 +60,7 @@ class Supervisor:
         self._around = around
         self._status = ServerStatus.IDLE
         self._failure: Unreachable | None = None
-        self._failures = 0
-        self._retry_at = 0.0
+        self._backoff = Backoff()
         self._retired: Unreachable | None = None
         self._task: asyncio.Task[None] | None = None
         self._dropped = False  # The SDK's task groups can swallow the cancellation that says so.
@@ -110,9 +106,7 @@ class Supervisor:
                 raise Unreachable(str(self._retired))
             if self._task is None:
                 # A server that would not start is not waited for again and again.
-                resting = (
-                    self._retry_at - time.monotonic() > 1 and self._status is ServerStatus.FAILED
-                )
+                resting = self._backoff.seconds_left > 1 and self._status is ServerStatus.FAILED
                 if self._failure and (started or resting):
                     raise type(self._failure)(self._one_line(self._failure))
                 self._task = asyncio.create_task(self._run(), context=contextvars.Context())
@@ -126,7 +120,7 @@ class Supervisor:
         return session
 
     async def refresh(self) -> None:
-        self._retry_at = 0
+        self._backoff.cut_short()
         before = self._session
         session = await self.session()
         if session is before:
@@ -134,7 +128,7 @@ class Supervisor:
             await self._list(session)
 
     def worked(self) -> None:
-        self._failures = 0
+        self._backoff.forgive()
 
     def drop(self) -> asyncio.Task[None] | None:
         """Begin to disconnect and forget past failures. Gives the task that is winding down."""
@@ -145,7 +139,7 @@ class Supervisor:
             self._dropped = True
             task.cancel()
             task.add_done_callback(self._finish)  # It may not have begun to run.
-        self._failures, self._retry_at = 0, 0
+        self._backoff = Backoff()
         self._set(ServerStatus.IDLE)
         return task
 
@@ -168,7 +162,7 @@ class Supervisor:
         assert task is not None
         try:
             while True:
-                await asyncio.sleep(self._retry_at - time.monotonic())
+                await asyncio.sleep(self._backoff.seconds_left)
                 self.log.note("starting")
                 self._set(ServerStatus.STARTING)
                 began = time.monotonic()
@@ -176,9 +170,7 @@ class Supervisor:
                 if self._dropped:
                     return
                 self._fail(cause, was_ready, time.monotonic() - began)
-                if not was_ready or isinstance(cause, LoginNeeded):
-                    return
-                if self._failures > UNASKED_RESTARTS:
+                if not was_ready or isinstance(cause, LoginNeeded) or self._backoff.given_up:
                     return
         finally:
             self._finish(task)
@@ -193,13 +185,8 @@ class Supervisor:
         if isinstance(cause, LoginNeeded):
             self._set(ServerStatus.NEEDS_LOGIN, cause)
             return
-        if was_ready and seconds > STEADY_SECONDS:
-            self._failures = 0
-        pause = FIRST_PAUSE_SECONDS * 2 ** min(self._failures, 10)
-        if not was_ready and seconds >= self._around.limits().connect_seconds:
-            pause = LONGEST_PAUSE_SECONDS
-        self._failures += 1
-        self._retry_at = time.monotonic() + min(pause, LONGEST_PAUSE_SECONDS)
+        hung = not was_ready and seconds >= self._around.limits().connect_seconds
+        self._backoff.failed(served_seconds=seconds if was_ready else 0, hung=hung)
         self._set(ServerStatus.FAILED, cause)
 
     async def _connect(self) -> tuple[Unreachable, bool]:
