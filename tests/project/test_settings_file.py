@@ -61,6 +61,20 @@ def test_mistake_is_named(text, said):
         parse_settings(text, "s.toml")
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("```toml\n[limits]\n```", "Markdown fence"),
+        ("[limits]\ncalls =\u00a05", "Retype the spaces"),
+        ("[search]\nsemantic = False", "lower case"),
+        ('[limits]\ncalls = "5"', "no quotes"),
+    ],
+)
+def test_a_slip_of_pasting_or_typing_is_named(text, said):
+    with pytest.raises(ConfigError, match=said):
+        parse_settings(text, "s.toml")
+
+
 def test_every_setting_is_checked():
     tables = {name: set(it) for name, it in dataclasses.asdict(Settings()).items() if name != "env"}
     assert {name: set(it) for name, it in CHECKS.items()} == tables

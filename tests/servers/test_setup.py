@@ -166,6 +166,17 @@ def test_broken_config_hides_no_other_and_brings_no_demo(project):
     assert list(by_name(found(project, {"a": STDIO}))) == ["a"]
 
 
+@pytest.mark.parametrize("document", [{"mcp-servers": {"a": STDIO}}, {"a": STDIO}, STDIO])
+def test_servers_under_the_wrong_key_are_pointed_out_and_bring_no_demo(project, document):
+    write(project.root / ".mcp.json", document)
+    write(project.root / ".vscode/mcp.json", {"inputs": []})
+    write(project.root / ".zed/settings.json", {"terminal": {"command": "sh"}})
+    setup = Setup(project, Options())
+    [said] = setup.broken()
+    assert said.startswith('.mcp.json lists no servers: it has no key "mcpServers". ')
+    assert setup.configured()
+
+
 def test_untrusted_server_never_shadows_the_users_own(project):
     mine = {"mcpServers": {"a": {"command": "mine"}}}
     write(user_list_path(), mine | {"projects": {"/other": {"mcpServers": {"b": STDIO}}}})
@@ -182,6 +193,15 @@ def test_untrusted_server_never_shadows_the_users_own(project):
         ('{"mcpservers": {}}', 'Did you mean "mcpServers"'),
         ('{"mcpServers": ["a"]}', "must be an object"),
         ("[]", "must hold an object"),
+        ('```json\n{"mcpServers": {}}\n```', "Markdown fence"),
+        ("{“mcpServers”: {}}", "curly quotes"),
+        ('{"a": "“quoted”",\u00a0"mcpServers": {}}', "Retype the spaces"),
+        ('{"mcpServers": {"a": {"command": "C:\\Users\\me"}}}', "backslash twice"),
+        ('{"mcpServers": {"a": {"disabled": True}}}', "lower case"),
+        ("{\n<<<<<<< HEAD\n}", "merge conflict"),
+        ("{'mcpServers': {}}", "double quotes"),
+        ('"mcpServers": {}', "between { and }"),
+        ('{"mcpServers": {}\n', "ends before"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
     ],
 )

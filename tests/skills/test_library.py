@@ -61,6 +61,21 @@ def test_a_skill_written_elsewhere_is_read_leniently(project, library, content, 
 
 
 @pytest.mark.parametrize(
+    "lines",
+    [
+        '\tversion: "1.10"\n\tdeprecated: true',
+        "  version: 1.10\n    deprecated: true",
+        "  version: 1.10\n  note: see: this\n  deprecated: true",
+        "\u00a0\u00a0version:\u00a01.10\n\u00a0\u00a0deprecated: true",
+    ],
+)
+def test_metadata_counts_however_it_is_indented(project, library, lines):
+    with_manifest(project, CLEAN.replace("asked", f"asked\nmetadata:\n{lines}").encode())
+    skill = library.get("found")
+    assert (skill.version, skill.status) == ("1.10", "deprecated")
+
+
+@pytest.mark.parametrize(
     ("content", "reason"),
     [
         (b"", "must start with"),

@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.errors import ConfigError
 from workbench.project.settings import PrivacyMode, Settings
+from workbench.project.syntax import advice
 from workbench.text import Json, did_you_mean
 
 VERSION = 1
@@ -28,7 +29,8 @@ def parse_toml(text: str, source: str) -> Json:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{source} is not valid TOML: {error}.") from None
+        hint = advice(text, int(at[1])) if (at := re.search(r"at line (\d+)", str(error))) else ""
+        raise ConfigError(f"{source} is not valid TOML: {error}.{hint}") from None
 
 
 def parse_settings(text: str, source: str) -> Settings:
@@ -77,7 +79,8 @@ def _number(low: float, high: float, *, whole: bool = False) -> Check:
     def check(value: Any) -> float:
         if type(value) not in (int, float) or not low <= value <= high or (whole and value % 1):
             kind = "a whole number" if whole else "a number"
-            raise _Unfit(f"must be {kind} from {low:,} to {high:,}, not {value!r:.40}.")
+            hint = " Write it with no quotes or unit." if isinstance(value, str) else ""
+            raise _Unfit(f"must be {kind} from {low:,} to {high:,}, not {value!r:.40}.{hint}")
         number: float = math.trunc(value) if whole else value
         return number
 
@@ -113,7 +116,7 @@ def _hosts(value: Any) -> tuple[str, ...]:
 
 def _mode(value: Any) -> PrivacyMode:
     try:
-        return PrivacyMode(str(value).lower())
+        return PrivacyMode(str(value).strip().lower())
     except ValueError:
         hint = did_you_mean(str(value), PrivacyMode)
         raise _Unfit(f'must be "off", "output" or "strict".{hint}') from None

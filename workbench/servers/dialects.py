@@ -56,6 +56,16 @@ def parse_document(text: str, path: Path, source: str) -> Json:
     return document
 
 
+def misplaced(document: Json) -> str:
+    """Advice, with a space before it, for servers that stand under none of the usual keys."""
+    if any(it in document for it in KEYS):
+        return ""
+    if any(map(_describes_server, document.values())) or _describes_server(document):
+        return ' Put each server under it, by name: {"mcpServers": {"NAME": {...}}}.'
+    near = (key for key in document if did_you_mean(key, KEYS[:2]))
+    return next((f' Did you mean "mcpServers" by "{key[:40]}"?' for key in near), "")
+
+
 def listed(document: Json, source: str) -> dict[tuple[str, ...], Any]:
     """Each entry as it is written, by the keys that lead to it."""
     found: dict[tuple[str, ...], Any] = {}

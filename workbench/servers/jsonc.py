@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from workbench.errors import ConfigError
+from workbench.project.syntax import advice
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*[\s\S]*?(?:\*/|\Z))")
@@ -33,6 +34,16 @@ def parse_jsonc(text: str, source: str) -> Any:
             return json.loads(as_plain_json(text).rstrip() or "{}")
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise ConfigError(f"{source} is not valid JSON ({where}): {error.msg}.") from None
+        hint = advice(error.doc, error.lineno) or _advice(error)
+        raise ConfigError(f"{source} is not valid JSON ({where}): {error.msg}.{hint}") from None
     except (ValueError, RecursionError):
         raise ConfigError(f"{source} is nested too deeply, or holds a huge number.") from None
+
+
+def _advice(error: json.JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + 1]
+    if found == "'":
+        return " Use double quotes."
+    if found == ":" and error.msg == "Extra data":
+        return " Put the whole of it between { and }."
+    return "" if found else " The file ends before every bracket is closed."

@@ -16,6 +16,7 @@ from workbench.servers.dialects import (
     PROJECT_FILES,
     Entries,
     entries,
+    misplaced,
     parse_document,
     project_entries,
     projects_without,
@@ -23,7 +24,7 @@ from workbench.servers.dialects import (
 from workbench.servers.own_gateway import is_gateway
 from workbench.servers.resolving import resolve, untrusted
 from workbench.servers.user_list import read_user_list, user_list_path
-from workbench.text import Json, did_you_mean
+from workbench.text import Json
 
 KIND = "servers"
 LIMIT_MB = 64  # Claude Code keeps its history in the same file as its servers.
@@ -111,8 +112,7 @@ class ServersInForce:
             self._pipes[path] = text
         document = parse_document(text, path, source)
         if document and not any(it in document for it in (*KEYS, "projects")):
-            hint = next(filter(None, (did_you_mean(it, KEYS[:1]) for it in document)), "")
-            raise ConfigError(f'{source} lists no servers: it has no key "mcpServers".{hint}')
+            raise _no_servers(source, misplaced(document))
         return document
 
     def _add_all(self, gathered: _Gathered, document: Json, path: Path, source: str) -> None:
@@ -146,7 +146,14 @@ class ServersInForce:
         except OSError:
             return {}
         document = parse_document(read_config(path, limit_mb=LIMIT_MB), path, name)
+        # The other files hold all of an agent's settings, which need not speak of servers.
+        if "mcp" in path.name and (advice := misplaced(document)):
+            raise _no_servers(name, advice)
         return without_gateway(entries(document, path, name))
+
+
+def _no_servers(source: str, advice: str) -> ConfigError:
+    return ConfigError(f'{source} lists no servers: it has no key "mcpServers".{advice}')
 
 
 def _switched_off(found: Entries, names: set[str]) -> Entries:

@@ -27,6 +27,8 @@ _FIELDS |= dict.fromkeys(("note", "seed", "compare", "error"), str)
 _FIELDS |= dict.fromkeys(("script", "prints"), _TEXT)
 _CALL_FIELDS: dict[str, Any] = {"arguments": dict, "result": object, "raw": dict, "times": int}
 _CALL_FIELDS |= {"tool": str, "error": str, "kind": str, "ms": (int, float)}
+_TYPE_NAMES: dict[Any, str] = {int: "a whole number", (int, float): "a number", str: "text"}
+_TYPE_NAMES |= {list: "a list", dict: "an object", _TEXT: "text or a list"}
 
 
 class Compare(StrEnum):
@@ -130,7 +132,8 @@ def _check(data: Any, fields: dict[str, Any], what: str) -> None:
         if key not in fields:
             raise WorkbenchError(f'{what} has no field "{key}".{did_you_mean(key, fields)}')
         if not isinstance(value, fields[key]):
-            raise WorkbenchError(f'"{key}" cannot be {compact(value)[:60]}.')
+            wanted = _TYPE_NAMES[fields[key]]
+            raise WorkbenchError(f'"{key}" cannot be {compact(value)[:60]}. Give {wanted}.')
 
 
 def _choice(choices: Any, value: str, name: str) -> Any:

@@ -106,7 +106,9 @@ def _fields(front: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for found in _FIELD.finditer(front):
         value = (_mapping(found[0]) or {}).get(found[1])
-        if value is None or (found[1] == "description" and not isinstance(value, str)):
+        if value is None and found[1].lower() == "metadata" and found[2].startswith("\n"):
+            value = _fields(re.sub(r"(?m)^[^\S\n]+", "", found[2]))  # Indented anyhow.
+        elif value is None or (found[1] == "description" and not isinstance(value, str)):
             value = " ".join(found[2].split())
         fields[found[1]] = value
     return fields
