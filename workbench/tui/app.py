@@ -2,15 +2,15 @@
 
 import asyncio
 import gc
-import os
-import signal
 import threading
 from pathlib import Path
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
+from textual.widgets import TextArea
 
 from workbench.errors import WorkbenchError
 from workbench.project.folders import Project
@@ -20,12 +20,13 @@ from workbench.tui import keys, messages, preferences, themes
 from workbench.tui.bridge import Bridge
 from workbench.tui.keys import action
 from workbench.tui.script.view import ScriptView
-from workbench.tui.shell.bars import KeyBar, NoticeLine, TopBar
+from workbench.tui.shell import terminal
+from workbench.tui.shell.bars import KeyBar, TopBar
+from workbench.tui.shell.notices import NoticeLine
 from workbench.tui.shell.views import VIEWS, view_class
 from workbench.tui.text import plain
+from workbench.tui.typeahead import caught_up, takes_text
 from workbench.tui.view import View
-
-_HANG_UP_SECONDS = 10
 
 
 class WorkbenchApp(App[None], inherit_bindings=False):
@@ -54,6 +55,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
 
     def __init__(self, options: Options, file: Path | None = None) -> None:
         super().__init__()
+        terminal.keep_pastes_whole()
         self.bridge = Bridge(options, self._core_notice)
         self.failure: WorkbenchError | None = None  # Why it could not go on.
         self.opened = asyncio.Event()
@@ -61,6 +63,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.views: dict[str, View] = {"script": self.script}
         self._top, self._notices = TopBar(), NoticeLine()
         self._switching = asyncio.Lock()
+        self._act_at_once = True
         self.animation_level = "none"
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
         self.register_theme(themes.DARK)
@@ -70,8 +73,12 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.stylesheet.set_variables(self.get_css_variables())
 
     @property
+    def view_name(self) -> str:
+        return self._top.current
+
+    @property
     def view(self) -> View:
-        return self.views[self._top.current]
+        return self.views[self.view_name]
 
     def compose(self) -> ComposeResult:
         yield self._top
@@ -84,16 +91,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.bridge.open()
         self.run_worker(self._connect())
         if not self.is_headless and threading.current_thread() is threading.main_thread():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
-            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._hang_up)
-
-    def _hang_up(self) -> None:
-        """Writing to a closed terminal ends Textual's writer, which it then waits on for ever."""
-        with open(os.devnull, "w") as nowhere:
-            for descriptor in (1, 2):
-                os.dup2(nowhere.fileno(), descriptor)
-        signal.alarm(_HANG_UP_SECONDS)  # In case such a write has been made already.
-        self.exit()
+            terminal.end_on_signals(self.exit)
 
     async def on_unmount(self) -> None:
         await self.bridge.close()
@@ -155,13 +153,26 @@ class WorkbenchApp(App[None], inherit_bindings=False):
             self.view.enter()
             return self.view
 
-    async def _check_bindings(self, key: str, priority: bool = False) -> bool:
+    async def on_event(self, event: events.Event) -> None:
         # Textual acts on a key only once it has bubbled back to the app, behind the keys typed
-        # after it. Only a widget that takes text needs to see the key first.
+        # after it. So only text, and a text area's own keys, are left to go that way.
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            focused, self._act_at_once = self.focused, True
+            if focused and takes_text(focused):
+                self._act_at_once = not (event.is_printable or isinstance(focused, TextArea))
+                if not event.is_printable:
+                    await caught_up(focused)
+        await super().on_event(event)
+
+    async def _check_bindings(self, key: str, priority: bool = False) -> bool:
         if await super()._check_bindings(key, priority):
             return True
-        takes_text = self.focused is not None and self.focused.check_consume_key("a", "a")
-        return priority and not takes_text and await super()._check_bindings(key)
+        return priority and self._act_at_once and await super()._check_bindings(key)
+
+    async def run_action(self, action: Any, *args: Any, **more: Any) -> bool:
+        if self._notices.display and any(it.action == action for it in keys.ACTIONS.values()):
+            self._notices.move_on()
+        return await super().run_action(action, *args, **more)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return not self.screen.is_modal or action not in ("view", "palette", "help")
@@ -184,7 +195,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
     def action_help(self) -> None:
         from workbench.tui.shell.help import Help
 
-        self.push_screen(Help(self._top.current))
+        self.push_screen(Help(self.view_name))
 
     def action_switch_theme(self) -> None:
         self.theme = "light" if self.theme == "dark" else "dark"

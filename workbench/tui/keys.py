@@ -1,5 +1,9 @@
 """The key map as data. The footer, help and the palette are made from what is declared here."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
 from textual.binding import Binding
 
 _UNBOUND = "unbound:"
@@ -20,6 +24,37 @@ _SPELLINGS = {
 }
 
 ACTIONS: dict[str, Binding] = {}  # By id, of the modules imported so far.
+REBOUND: dict[str, str] = {}  # From the user's preferences.
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a group of actions works."""
+
+    name: str  # It follows "in".
+    view: str = ""  # The one that holds it, if only one does.
+
+
+PLACES = {  # By the first part of an action's id.
+    "app": Place("any view"),
+    "tools": Place("Tools", "tools"),
+    "script": Place("Script", "script"),
+    "editor": Place("the editor", "script"),
+    "results": Place("a script's results", "script"),
+    "runs": Place("Runs", "runs"),
+    "approvals": Place("Runs, while a call waits", "runs"),
+    "debug": Place("the debugger"),
+    "skills": Place("Skills", "skills"),
+    "audit": Place("Audit", "audit"),
+    "text": Place("a pane of text"),
+    "calls": Place("a list of calls"),
+    "result": Place("a result's tree"),
+    "charts": Place("the charts"),
+    "review": Place("a review"),
+    "promote": Place("a promotion"),
+    "edit": Place("a skill's file"),
+    "dialog": Place("a dialog"),
+}
 
 
 def action(
@@ -71,4 +106,19 @@ def key_of(id: str) -> str:
     return next(iter(keys_of(id)), "") or f'{key_of("app.palette")} "{ACTIONS[id].description}"'
 
 
-REBOUND: dict[str, str] = {}  # From the user's preferences.
+def place_of(id: str) -> Place:
+    return PLACES[id.partition(".")[0]]
+
+
+def clashes() -> Iterator[str]:
+    """Each key that the user has given to two actions which are at work in one place."""
+
+    def meet(one: str, other: str) -> bool:
+        first, second = place_of(one), place_of(other)
+        anywhere = any(it.startswith("app.") and ACTIONS[it].priority for it in (one, other))
+        return anywhere or first == second or bool(first.view and first.view == second.view)
+
+    for one, other in combinations(ACTIONS, 2):
+        if (one in REBOUND or other in REBOUND) and meet(one, other):
+            for key in set(keys_of(one)) & set(keys_of(other)):
+                yield f'"{one}" and "{other}" both have {key}. Give one of them another key.'

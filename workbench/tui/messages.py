@@ -49,7 +49,10 @@ class Confirmed(Message):
 
 @dataclass
 class Notice(Message):
-    """A line above the footer. It replaces the last one of its topic; an error stays until Esc."""
+    """A line above the footer. It replaces the last one of its topic, even if it is empty.
+
+    One with no topic answers the user's last action, and goes with their next.
+    """
 
     text: str
     error: bool = False

@@ -50,6 +50,10 @@ class Connected(DOMNode):
 
         return self.run_worker(guarded, group=group or "default", exclusive=bool(group))
 
+    def is_at(self, group: str) -> bool:
+        """Whether work of that group is under way."""
+        return any(it.node is self and it.group == group for it in self.workers)
+
     def failed(self, error: WorkbenchError) -> None:
         self.app.post_message(Notice(str(error), error=True))
 

@@ -121,7 +121,7 @@ def test_drafts_that_cannot_be_used_are_named_and_left_alone(project, text, said
     shelf = Shelf(project, None)
     shelf.keep(shelf.scripts[0])
     shelf.drafts.close()
-    assert said in shelf.take_problems()[0]
+    assert said in shelf.problems
     assert path.read_text() == text
 
 

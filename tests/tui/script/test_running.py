@@ -216,3 +216,16 @@ async def test_a_run_that_ends_out_of_sight_shows_its_prints_above_its_value(pro
         await app.until(lambda: app.desk.record)
         await app.press("f3")
         await app.sees("headline")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [({"a": ""}, {"a": "1"}), ({"a": 2, "b": 3}, {"a": 21, "b": 3})]
+)
+async def test_arguments_open_with_the_cursor_in_the_first_value(project, before, after):
+    async with editing(project, "args") as app:
+        app.desk.script.args = before
+        await app.command("with arguments")
+        await app.sees("They are kept")
+        await app.press("1", "ctrl+s")
+        await app.until(lambda: app.desk.record)
+        assert app.desk.record.value == after

@@ -132,3 +132,28 @@ def test_a_name_typed_right_after_save_names_the_file(project):
         terminal.expect("echo")
         terminal.expect("Saved named.py", terminal.send("\x0e# kept\x13named.py\r"))
     assert (project.root / "named.py").read_text() == "# kept"
+
+
+def test_escapes_in_pasted_text_reach_the_script_and_act_as_no_key(project):
+    path, pasted = script(project, ""), 'x = "\x1b[31mred\x1b[A\x1b"\nprint(x)\n'
+    with app(project, path) as terminal:
+        terminal.expect("Quit")
+        terminal.expect("print", terminal.send(f"\x1b[200~{pasted}\x1b[201~"))
+        terminal.expect("Saved", terminal.send("\x13"))
+    assert path.read_text() == pasted
+
+
+def test_a_skill_is_named_and_saved_before_its_script_has_been_read(project):
+    with app(project, script(project, "6 * 7\n")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("ok, ", terminal.send("\x12"))
+        terminal.expect("Saved answer", terminal.send("\x07answer\rGives the answer\x13"))
+    assert "Gives the answer" in (project.skills / "answer/SKILL.md").read_text()
+
+
+def test_a_form_typed_without_a_pause_has_each_word_in_its_field(project):
+    with app(project, script(project, "")) as terminal:
+        terminal.expect("echo")
+        terminal.expect("No runs yet", terminal.send("\x1bOS"))
+        since = terminal.send("B45\x7f\tn > 1\x1b[Bmock__*\r")
+        terminal.expect("at line 4 when n > 1 or before mock__*.", since)

@@ -2,18 +2,22 @@
 
 import codecs
 import json
+import shutil
 import sys
+import webbrowser
 
 import pytest
 
 from tests.support.bench import mock_options
 from tests.support.paths import ROOT, quirks
+from tests.tui.shell import asking_server
 from tests.tui.support import editing, running, script
 from workbench.errors import ConfigError
 from workbench.project.options import Options
 from workbench.tui import preferences
 from workbench.tui.keys import ACTIONS
-from workbench.tui.shell.palette import commands
+from workbench.tui.shell import notices
+from workbench.tui.shell.palette import choices
 
 
 async def test_every_view_keeps_the_way_out_in_80_columns(project):
@@ -38,15 +42,73 @@ async def test_any_size_of_terminal_is_survived(project):
 
 async def test_help_and_the_palette_know_every_action(project):
     async with editing(project, "") as app:
-        offered = {it.binding.id for it in commands(app.app)}
-        wanted = {it for it in ACTIONS if it.startswith(("app.", "script.", "editor."))}
-        assert wanted - offered == {"script.stop"}
+        offered = {it.value: it for it in choices(app.app)}
+        assert offered.keys() == ACTIONS.keys() >= {"promote.save", "review.always"}
+        assert offered["script.stop"].faint and not offered["script.run"].faint
         await app.press("f1")
         await app.sees("Run the script")
         assert all(f"{it}\n" in app.app.screen.pane.text for it in ACTIONS)
         await app.press("escape")
         await app.command("search the tools")
         await app.until(lambda: app.app.focused and app.app.focused.id == "search")
+
+
+async def test_the_palette_leads_to_an_action_or_says_where_it_works(project):
+    async with editing(project, "1\n") as app:
+        await app.press("f2")
+        await app.sees("to search")
+        await app.command("comment lines")
+        await app.sees("1  # 1")
+        await app.command("step over")
+        await app.sees("It works in the debugger.")
+
+
+async def test_an_error_goes_with_the_next_action_but_not_with_typing(project, monkeypatch):
+    monkeypatch.setattr(notices, "_LEAST_SECONDS", 0)
+    async with editing(project, "") as app:
+        await app.press("ctrl+g")
+        await app.sees("made from a successful run")
+        await app.press("7", "left")
+        await app.sees("1  7", "made from a successful run")
+        await app.run()
+        await app.loses("made from a successful run")
+
+
+async def test_news_does_not_take_esc_from_the_view(project):
+    async with running(Options(project=project.root)) as app:
+        await app.sees("demo servers are used")
+        await app.press("escape")
+        await app.loses("demo servers are used")
+        assert app.desk.results.has_focus_within
+
+
+async def test_a_complaint_goes_once_its_cause_is_mended(project):
+    async with editing(project, "") as app:
+        folder = app.app.script.shelf.drafts.folder
+        await app.until(lambda: list(folder.glob("*.json")))
+        shutil.rmtree(folder)
+        folder.touch()
+        await app.press("1")
+        await app.sees("save your work")
+        folder.unlink()
+        await app.loses("save your work")
+
+
+async def test_the_footer_names_no_key_that_a_dialog_or_a_text_box_would_take(project):
+    async with editing(project, "") as app:
+        await app.press("ctrl+f")
+        await app.loses("^r Run")
+        await app.press("escape", "f2")
+        await app.sees("/ Search")
+        await app.press("/")
+        await app.loses("/ Search")
+
+
+async def test_a_key_given_to_two_actions_is_named(project):
+    preferences.preferences_file().write_text('[keys]\nscript.save = "ctrl+o"\ntools.try = "x"\n')
+    async with editing(project, "", size=(250, 24)) as app:
+        await app.sees('"script.save" and "script.open" both have ^o')
+        assert "tools.try" not in app.screen
 
 
 async def test_keys_are_rebound_and_the_theme_is_remembered(project):
@@ -128,6 +190,27 @@ async def test_a_server_s_question_is_a_form(project):
         await app.sees("sdk asks")
         await app.press("escape")
         await app.sees("│ decline")
+
+
+async def test_a_page_that_a_server_asks_for_is_opened_only_when_the_user_agrees(
+    project, monkeypatch
+):
+    opened = []
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    server = {"command": sys.executable, "args": [asking_server.__file__]}
+    options = mock_options(project, servers={"pages": server})
+    async with running(options, script(project, "await call_tool('pages__connect')\n")) as app:
+        await app.press("ctrl+r")
+        await app.sees("pages asks", asking_server.PAGE)
+        await app.press("enter")
+        await app.sees("│ decline", "^r Run")
+        await app.press("ctrl+r")
+        await app.sees("^s visit")
+        await app.press("ctrl+s")
+        await app.sees("│ accept")
+        await app.until(lambda: opened)
+        assert opened == [app.app.clipboard] == [asking_server.PAGE]
 
 
 async def test_many_failures_raise_the_alert(project, bench):

@@ -21,10 +21,10 @@ from workbench.tui.audit.sources import Sources, sources_form
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import OpenInEditor
 from workbench.tui.text import one_line
+from workbench.tui.typeahead import opened
 from workbench.tui.view import View, styles
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Choose
-from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.token_bars import bar
 

@@ -15,10 +15,10 @@ from workbench.runs.record import Call
 from workbench.tui.keys import action, key_of
 from workbench.tui.runs.branches import Branch, Route, branches_of, matches, trunk
 from workbench.tui.text import one_line
+from workbench.tui.typeahead import opened
 from workbench.tui.view import Connected, styles
 from workbench.tui.widgets import sharing
 from workbench.tui.widgets.dialogs import Dialog, Viewer
-from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.parts import Part, value_part
 from workbench.tui.widgets.rows import Rows, spread
 from workbench.tui.widgets.token_bars import bar

@@ -23,8 +23,8 @@ from workbench.tui.runs.detail import PAGE_KEYS, RunDetail
 from workbench.tui.runs.filters import filter_picker
 from workbench.tui.runs.listing import RunList
 from workbench.tui.runs.news import News
+from workbench.tui.typeahead import opened
 from workbench.tui.view import View, styles
-from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.rows import Rows
 
 _ALERT_SECONDS = 30

@@ -24,7 +24,7 @@ class Shelf:
         self.drafts = Drafts(project)
         self.scripts: list[Script] = []
         self._stamps: dict[Script, object] = {}
-        self._failing = False
+        self._failure = ""
         try:
             self.scripts = self.drafts.restore()
         except WorkbenchError as error:
@@ -74,20 +74,17 @@ class Shelf:
         return None
 
     def keep(self, current: Script) -> None:
-        """Write the drafts. A failure is told once, until a write works again."""
         for it in self.scripts:
             it.in_sight = it is current
         try:
             self.drafts.keep(self.scripts)
-            self._failing = False
+            self._failure = ""
         except WorkbenchError as error:
-            if not self._failing:
-                self.drafts.problems.append(f"{error} Drafts are not being kept: save your work.")
-            self._failing = True
+            self._failure = f"{error} Drafts are not being kept: save your work."
 
-    def take_problems(self) -> list[str]:
-        found, self.drafts.problems = self.drafts.problems, []
-        return found
+    @property
+    def problems(self) -> str:
+        return "\n".join([*self.drafts.problems, self._failure]).strip()
 
 
 def _content(script: Script) -> object:

@@ -1,6 +1,5 @@
 """The Script view: the open scripts, one of them in sight, and the tools beside it."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import ClassVar
@@ -16,8 +15,8 @@ from workbench.tui.script.desk import Desk, How
 from workbench.tui.script.document import Script
 from workbench.tui.script.keymap import KEYS
 from workbench.tui.script.shelf import STARTER, Shelf
+from workbench.tui.typeahead import opened
 from workbench.tui.view import View, styles
-from workbench.tui.widgets.opening import opened
 
 _SIDEBAR_FROM = 100
 _SIDE_BY_SIDE_FROM = 160  # Columns. With fewer, the editor would be too narrow.
@@ -35,6 +34,7 @@ class ScriptView(View):
         self._desks = {self.desk.script: self.desk}
         self._sidebar = Container(id="sidebar", classes="pane")
         self._sidebar.border_title = "Tools"
+        self._told = ""
 
     def compose(self) -> Iterable[Widget]:
         yield from (self._sidebar, self.desk)
@@ -106,9 +106,8 @@ class ScriptView(View):
         await self.show(self.shelf.scripts[message.at])
 
     def action_run(self, how: str = "") -> None:
-        # In the editor's queue, behind any keys that it has yet to take.
-        self.desk.editor.call_later(self._tend)
-        self.desk.editor.call_later(self.desk.start, How(how))
+        self._tend()
+        self.desk.start(How(how))
 
     def action_stop(self) -> None:
         self.desk.stop()
@@ -158,18 +157,15 @@ class ScriptView(View):
         await self._in_turn(work)
 
     async def _in_turn(self, work: Callable[[Desk], Awaitable[object]]) -> None:
-        """After the keys that the editor has yet to take, and before those typed ahead."""
+        """On the script as it stands, and before any key that is typed ahead."""
 
-        async def behind_the_keys() -> None:
-            typed = asyncio.Event()
-            desk.editor.call_later(typed.set)
-            await typed.wait()
+        async def tended() -> None:
             self._tend()
             await work(desk)
             self._tend()
 
         desk = self.desk
-        await opened(self.attempt(behind_the_keys))
+        await opened(self.attempt(tended))
 
     async def _suit_the_example(self) -> None:
         """The first example needs the demo servers, so a user with their own gets another."""
@@ -193,8 +189,9 @@ class ScriptView(View):
             editor.replace_all(newer)
             editor.script.saved = editor.script.code
         self.shelf.keep(editor.script)
-        if problems := self.shelf.take_problems():
-            self.post_message(Notice("\n".join(problems), error=True, topic="drafts"))
+        if self._told != self.shelf.problems:
+            self._told = self.shelf.problems
+            self.post_message(Notice(self._told, error=True, topic="drafts"))
         self._retitle()
 
     def _retitle(self) -> None:

@@ -1,4 +1,4 @@
-"""The bar of views at the top, and the line of notices and the bar of keys at the bottom."""
+"""The bar of views at the top, and the bar of keys at the bottom."""
 
 import asyncio
 
@@ -7,9 +7,8 @@ from rich.text import Text
 from textual.widget import Widget
 
 from workbench.tui.keys import ACTIONS, key_of, keys_of
-from workbench.tui.messages import Notice
 from workbench.tui.shell.views import VIEWS
-from workbench.tui.text import plain
+from workbench.tui.typeahead import takes_text
 from workbench.tui.view import Connected
 
 _ALWAYS = ("app.palette", "app.help", "app.quit")
@@ -87,45 +86,6 @@ class TopBar(Widget, Connected):
         return Text.assemble(bar, " " * (room - right.cell_len), right, no_wrap=True)
 
 
-class NoticeLine(Widget):
-    """An error stays until it is dismissed. Anything else goes once it could have been read."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._notices: dict[str, Notice] = {}
-
-    def say(self, notice: Notice) -> None:
-        def expire() -> None:
-            if self._notices.get(notice.topic) is notice:
-                self.say(Notice("", topic=notice.topic))
-
-        self._notices.pop(notice.topic, None)
-        if notice.text:
-            self._notices[notice.topic] = notice
-            if not notice.error:
-                self.set_timer(12 + len(notice.text) / 15, expire)
-        self._redraw()
-
-    def dismiss(self) -> bool:
-        """Gives whether there was anything to dismiss."""
-        shown, self._notices = self._notices, {}
-        self._redraw()
-        return bool(shown)
-
-    def on_click(self) -> None:
-        self.dismiss()
-
-    def render(self) -> Text:
-        latest_first = reversed(self._notices.values())
-        lines = Text("\n").join(plain(it.text[:2000]) for it in latest_first)
-        return Text.assemble(lines, ("  Esc" * self.has_class("error"), "dim"))
-
-    def _redraw(self) -> None:
-        self.display = bool(self._notices)
-        self.set_class(any(it.error for it in self._notices.values()), "error")
-        self.refresh(layout=True)
-
-
 class KeyBar(Widget):
     """The keys that work now. Where room is short it drops whole entries, and never the way out."""
 
@@ -143,6 +103,10 @@ class KeyBar(Widget):
         }
         depth = {id: len(it.node.ancestors) for id, it in active.items()}
         own = [id for id, it in ACTIONS.items() if id in active and it.show and keys_of(id)]
+        if self.app.screen is not self.screen:  # A dialog has the keys, and names its own.
+            own = []
+        elif takes_text(self.screen.focused):
+            own = [id for id in own if len(key_of(id)) > 1]
         own.sort(key=lambda id: -depth[id])
 
         def entry(id: str) -> Text:

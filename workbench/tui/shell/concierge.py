@@ -64,7 +64,7 @@ class Concierge(Widget, Connected):
         self.set_interval(_LOOK_SECONDS, lambda: self.attempt(self._look, "look"))
 
     async def _complain(self, complaints: list[str]) -> None:
-        if keys.REBOUND.keys() - keys.ACTIONS.keys():
+        if keys.REBOUND:
             await asyncio.to_thread(declare_all)
         path = preferences.preferences_file()
         complaints += [
@@ -72,8 +72,8 @@ class Concierge(Widget, Connected):
             for it in keys.REBOUND
             if it not in keys.ACTIONS
         ]
-        if complaints:
-            self.post_message(Notice("\n".join(complaints), error=True))
+        complaints += [f"{path}: {it}" for it in keys.clashes()]
+        self.post_message(Notice("\n".join(complaints), error=True, topic="preferences"))
 
     async def _look(self) -> None:
         """Take up the project's files as they are now, and tell what is new."""
@@ -88,7 +88,8 @@ class Concierge(Widget, Connected):
             return notices, [it.name for it in states if it.status != "untrusted"]
 
         notices, servers = await self.bridge.ask(look)
-        if fresh := [it for it in notices if it not in self._told]:
+        if notices != self._told:  # With none that is new, those that are mended just go.
+            fresh = [it for it in notices if it not in self._told]
             here = f"Review it with {keys.key_of('app.trust')}"
             said = "\n".join(fresh).replace("Run `mcp-workbench trust`", here)
             self.post_message(Notice(said, topic="project"))

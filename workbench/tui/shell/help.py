@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from workbench.tui.keys import ACTIONS, key_of, keys_of
-from workbench.tui.shell.views import VIEWS, declare_all
+from workbench.tui.keys import ACTIONS, PLACES, key_of, keys_of, place_of
+from workbench.tui.shell.views import declare_all
 from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.parts import Part
 
@@ -24,11 +24,12 @@ def _parts(view: str) -> Iterator[str | Part]:
     yield "A script calls tools in a sandbox, and only its output reaches a model.\n\n"
     yield Part(_SAMPLE, language="python")
     yield f"\n^ is Ctrl. Esc and Tab change panes. {key_of('app.palette')} finds any action.\n"
-    groups = dict.fromkeys([view, "app", *VIEWS, *(it.partition(".")[0] for it in ACTIONS)])
-    for group in groups:
-        yield Part(f"\n{'Anywhere' if group == 'app' else group.capitalize()}\n", "bold")
+    yield "Text that you select with the mouse, or double-click, is copied.\n"
+    here = [it for it in PLACES.values() if it.view == view]
+    for place in dict.fromkeys([*here, *PLACES.values()]):
+        yield Part(f"\nIn {place.name}\n", "bold")
         for id, binding in ACTIONS.items():
-            if id.startswith(f"{group}."):
+            if place_of(id) == place:
                 yield Part(f"  {' '.join(keys_of(id)):<9} ", "bold blue")
                 yield f"{binding.tooltip:<42} "
                 yield Part(f"{id}\n", "bright_black")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Static
@@ -17,7 +17,7 @@ from workbench.tui.keys import ACTIONS, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import styles
 from workbench.tui.widgets.dialogs import Dialog, buttons
-from workbench.tui.widgets.sharing import copy
+from workbench.tui.widgets.sharing import offer_page
 
 _MOST_FIELDS = 100
 
@@ -25,10 +25,14 @@ _MOST_FIELDS = 100
 class QuestionForm(Dialog[Json]):
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input, Select, Checkbox, SelectionList, Button"
-    BINDINGS: ClassVar[list[BindingType]] = [ACTIONS["dialog.accept"]]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ACTIONS["dialog.accept"],
+        Binding("enter", "next_field", priority=True),
+    ]
 
     def __init__(self, question: Question) -> None:
-        super().__init__(f"{question.server} asks", f"{key_of('dialog.accept')} send")
+        verb = "visit" if question.url else "send"
+        super().__init__(f"{question.server} asks", f"{key_of('dialog.accept')} {verb}")
         self._question = question
         schema = as_dict(question.schema)
         listed = list(as_dict(schema.get("properties")).items())[:_MOST_FIELDS]
@@ -41,14 +45,14 @@ class QuestionForm(Dialog[Json]):
         url = self._question.url
         rows: list[Widget] = [Static(plain(self._question.message[:4000]))]
         if url:
-            rows.append(Static(plain(f"It wants you to visit this page:\n{url[:2000]}", "yellow")))
+            rows.append(Static(plain(f"It wants you to visit this page:\n{url}", "yellow")))
         for name, field in self._fields.items():
             schema = self._schemas[name]
             label = one_line(schema.get("title") or name, "bold", 60)
             label.append(" * " if name in self._required else " ")
             rows += [Static(label + one_line(schema.get("description") or "", "dim", 200)), field]
         yield VerticalScroll(*rows, id="fields", can_focus=False)
-        yield buttons(*(("Decline", "Copy the address") if url else ("Send", "Decline")))
+        yield buttons(*(("Decline", "Visit") if url else ("Send", "Decline")))
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button.name == "Decline":
@@ -56,7 +60,10 @@ class QuestionForm(Dialog[Json]):
         else:
             self.action_accept()
 
-    def on_input_submitted(self) -> None:
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "next_field" or isinstance(self.focused, Input)
+
+    def action_next_field(self) -> None:
         self.focus_next()
 
     def action_accept(self) -> None:
@@ -66,7 +73,7 @@ class QuestionForm(Dialog[Json]):
             self.failed(error)
             return
         if self._question.url:
-            copy(self, self._question.url)
+            offer_page(self, self._question.url)
         self.dismiss({name: it for name, it in values.items() if it is not None})
 
     def _value(self, name: str) -> Any:

@@ -1,7 +1,9 @@
 """The views, by name. Each is imported only when it is needed."""
 
 import importlib
+import pkgutil
 
+from workbench import tui
 from workbench.tui.view import View
 
 VIEWS = ("tools", "script", "runs", "skills", "audit")
@@ -14,8 +16,6 @@ def view_class(name: str) -> type[View]:
 
 
 def declare_all() -> None:
-    """Import every part that has keys, which declares its actions."""
-    for name in VIEWS:
-        view_class(name)
-    for part in ("approvals.banner", "debug.panel", "widgets.calls_table"):
-        importlib.import_module(f"workbench.tui.{part}")
+    """Import every part of the app, which declares its actions."""
+    for module in pkgutil.walk_packages(tui.__path__, f"{tui.__name__}."):
+        importlib.import_module(module.name)

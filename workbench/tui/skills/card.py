@@ -144,7 +144,7 @@ class Card:
         if not self.exam or not self.exam.findings:
             return plain("none" if self.exam else "checking…")
         errors, warnings = self.exam.errors, len(self.exam.findings) - self.exam.errors
-        said = f"{plural(errors, 'error')}, {plural(warnings, 'warning')}"
+        said = ", ".join(plural(*it) for it in ((errors, "error"), (warnings, "warning")) if it[0])
         return plain(said, "red" if errors else "yellow")
 
 

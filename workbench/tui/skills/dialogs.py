@@ -77,11 +77,8 @@ class EditFile(Dialog[Done]):
                 await self.bridge.call(curation.edit(self._rig, now, self._file, self._area.code))
             )
 
-        def begin() -> None:
-            if not any(it.group == "save" for it in self.workers):
-                self.attempt(save, "save")
-
-        self._area.call_later(begin)  # Behind the keys that it has yet to take.
+        if not self.is_at("save"):
+            self.attempt(save, "save")
 
     def action_cancel(self) -> None:
         async def leave() -> None:

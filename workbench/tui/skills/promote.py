@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static
@@ -36,9 +36,10 @@ class PromoteDialog(Dialog[None]):
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "#name"
     BINDINGS: ClassVar[list[BindingType]] = [
-        action("promote.save", "ctrl+s,ctrl+g", "Save", "Save the promoted skill", priority=True),
+        action("promote.save", "ctrl+s", "Save", "Save the promoted skill", priority=True),
         action("promote.turn", "ctrl+n", "Next page", "Next page of the preview", priority=True),
         ("space", "tick"),
+        Binding("enter", "describe", priority=True),
     ]
 
     def __init__(self, run_id: str) -> None:
@@ -49,6 +50,7 @@ class PromoteDialog(Dialog[None]):
         self._proposal: Proposal | None = None
         self._ticked: set[str] = set()
         self._page = 0
+        self._has_read = asyncio.Event()
         self._skill_name = Input(placeholder="such-as-this", compact=True, id="name")
         self._about = Input(
             placeholder="What it does, and when to use it", compact=True, id="about"
@@ -81,6 +83,7 @@ class PromoteDialog(Dialog[None]):
                     field.value = plain(text).plain
                     field.select_all()
             self.on_input_changed()
+            self._has_read.set()
 
         self.attempt(read)
 
@@ -92,11 +95,11 @@ class PromoteDialog(Dialog[None]):
                 self._skill_name.value or "unnamed", self._about.value.strip() or "…"
             )
 
-        if self._promotion:
+        if self._promotion and not self.is_at("save"):
             self.attempt(preview, "preview")
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.action_save() if event.input is self._about else self.set_focus(self._about)
+    def on_input_submitted(self) -> None:
+        self.action_save()
 
     def on_button_pressed(self) -> None:
         self.action_save()
@@ -110,6 +113,12 @@ class PromoteDialog(Dialog[None]):
         if details or not self._promotion:
             self._offers.empty = ""
             self._preview.show(Part(details or said, language="diff"))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "describe" or self.focused is self._skill_name
+
+    def action_describe(self) -> None:
+        self.set_focus(self._about)
 
     def action_tick(self) -> None:
         offer = self._offers.current
@@ -128,6 +137,7 @@ class PromoteDialog(Dialog[None]):
 
     def action_save(self) -> None:
         async def save() -> None:
+            await self._has_read.wait()
             self.workers.cancel_group(self, "preview")
             proposal = await self._propose(self._skill_name.value.strip(), self._about.value)
             if (old := proposal.replaces) and not await self.app.push_screen_wait(
@@ -143,11 +153,8 @@ class PromoteDialog(Dialog[None]):
             self.app.post_message(messages.ShowSkill(skill.name))
             self.dismiss(None)
 
-        def begin() -> None:
-            if self._promotion and not any(it.group == "save" for it in self.workers):
-                self.attempt(save, "save")
-
-        (self.focused or self).call_later(begin)  # Behind the keys that it has yet to take.
+        if not self.is_at("save"):
+            self.attempt(save, "save")
 
     async def _propose(self, name: str, about: str) -> Proposal:
         assert self._promotion is not None

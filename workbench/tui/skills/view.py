@@ -20,8 +20,8 @@ from workbench.tui.skills.card import Card, Exam
 from workbench.tui.skills.detail import PAGES, SkillDetail
 from workbench.tui.skills.errands import Errands
 from workbench.tui.text import one_line
+from workbench.tui.typeahead import opened
 from workbench.tui.view import View, styles
-from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.rows import Rows
 
 _WATCH_SECONDS = 0.4
@@ -59,6 +59,8 @@ class SkillsView(View):
             )
             for at, it in enumerate(PAGES, 1)
         ),
+        ("up", "move(-1)"),
+        ("down", "move(1)"),
     ]
 
     def __init__(self) -> None:
@@ -104,6 +106,8 @@ class SkillsView(View):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         card = self.list.current
+        if action == "move":
+            return self._search.has_focus
         if card and parameters == ("approve",):
             return not (card.skill.approved or card.skill.problem)
         return card is not None or action not in ("errand", "test", "check")
@@ -116,6 +120,9 @@ class SkillsView(View):
 
         card = self.list.current
         await opened(self.attempt(work))
+
+    def action_move(self, by: int) -> None:
+        self.list.action_move(by)
 
     def action_page(self, page: int) -> None:
         self.detail.action_page(page)

@@ -18,8 +18,8 @@ from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line
 from workbench.tui.tools import describing, errands
 from workbench.tui.tools.tree import ToolTree
+from workbench.tui.typeahead import opened
 from workbench.tui.view import View, styles
-from workbench.tui.widgets.opening import opened
 from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.tab_strip import tab_strip
 from workbench.tui.widgets.text_pane import TextPane

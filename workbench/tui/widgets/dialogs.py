@@ -1,6 +1,7 @@
 """Dialogs. In a worker: `answer = await self.app.push_screen_wait(Confirm(...))`."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from typing import ClassVar, TypeVar
 
@@ -23,6 +24,7 @@ from workbench.tui.widgets.text_pane import TextPane
 T = TypeVar("T")
 
 _LONG = 4000  # Characters.
+_FIRST_VALUE = re.compile(r'.*?(?=["\]}]?,?$)')  # To its end, inside any quotes or brackets.
 
 
 class Dialog(ModalScreen[T | None], Connected):
@@ -177,13 +179,17 @@ class EditJson(Dialog[Json]):
         yield self._area
         yield buttons(self._accept)
 
+    def on_mount(self) -> None:
+        """The cursor starts in the first value."""
+        if found := _FIRST_VALUE.match("".join(self._area.document.lines[1:2])):
+            self._area.move_cursor((1, found.end()))
+        else:
+            self._area.move_cursor((0, 1))
+
     def on_button_pressed(self) -> None:
         self.action_accept()
 
     def action_accept(self) -> None:
-        self._area.call_later(self._read)  # Behind the keys that it has yet to take.
-
-    def _read(self) -> None:
         try:
             value = json.loads(self._area.code.strip() or "{}", parse_constant=_refuse)
             if not isinstance(value, dict):

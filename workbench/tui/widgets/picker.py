@@ -16,7 +16,7 @@ from workbench.tui.widgets.dialogs import Dialog
 
 T = TypeVar("T")
 
-_MOST = 200
+_MOST = 300
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,18 @@ class Choice(Generic[T]):
     label: str
     note: str = ""  # Faint, after the label.
     key: str = ""  # At the right.
+    faint: bool = False  # It is of no use now.
 
 
 def matching(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
-    """Those that hold every word; first those whose label begins with the query."""
+    """Those that hold every word; first those that begin with the query, and faint ones last."""
     query = query.casefold().strip()
     found = [
         it
         for it in choices
         if all(word in f"{it.label} {it.note} {it.key}".casefold() for word in query.split())
     ]
-    return sorted(found, key=lambda it: not it.label.casefold().startswith(query))
+    return sorted(found, key=lambda it: (it.faint, not it.label.casefold().startswith(query)))
 
 
 class Picker(Dialog[T]):
@@ -94,7 +95,8 @@ class Picker(Dialog[T]):
 
 
 def _row(choice: Choice[T], width: int) -> Text:
-    key = one_line(choice.key, "blue")
-    row = Text.assemble(" ", one_line(choice.label), "  ", one_line(choice.note, "dim"))
+    key = one_line(choice.key, "dim" if choice.faint else "blue")
+    label = one_line(choice.label, "dim" * choice.faint)
+    row = Text.assemble(" ", label, "  ", one_line(choice.note, "dim"))
     row.truncate(width - key.cell_len - 1, overflow="ellipsis", pad=True)
     return Text.assemble(row, " ", key)

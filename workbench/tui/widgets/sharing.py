@@ -39,7 +39,7 @@ async def export(node: Connected, text: str, suggested: str) -> None:
 def offer_page(node: DOMNode, url: str) -> None:
     """Copies a web page's address, and opens it where there is a desktop to do so."""
     node.app.copy_to_clipboard(url)
-    node.app.post_message(Confirmed("Open this page in a browser. It is on the clipboard."))
+    node.app.post_message(Confirmed("The address is on the clipboard. Open it in a browser."))
     # Without a desktop, a text browser would take the terminal.
     desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     if desktop and url.lower().startswith(("https://", "http://")):

@@ -112,7 +112,7 @@ class TextPane(ScrollView, Connected, can_focus=True):
         copy(self, self.text)
 
     async def action_export(self) -> None:
-        from workbench.tui.widgets.opening import opened
+        from workbench.tui.typeahead import opened
         from workbench.tui.widgets.sharing import export
 
         await opened(self.attempt(lambda: export(self, self.text, self.file_name)))

@@ -1,0 +1,34 @@
+"""Keeps keys that are typed ahead in their order, though each widget has a queue of its own."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from textual.widget import Widget
+from textual.worker import Worker
+
+_PATIENCE = 2  # Seconds.
+
+
+async def opened(worker: Worker[Any]) -> None:
+    """Await it in an action. It returns once a dialog has the focus, or the work ends with none."""
+    app = worker.node.app
+    below = app.screen
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            while not (worker.is_finished if app.screen is below else app.screen.focused):
+                await asyncio.sleep(0.005)
+
+
+def takes_text(widget: Widget | None) -> bool:
+    """Whether a letter is typed into it, and so is no action's key."""
+    return widget is not None and widget.check_consume_key("a", "a")
+
+
+async def caught_up(widget: Widget) -> None:
+    """Returns once the widget has taken the keys that it was sent."""
+    done = asyncio.Event()
+    if widget.call_later(done.set):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                await done.wait()
