@@ -7,6 +7,7 @@ image.prepare()
 
 from guest import jobs  # noqa: E402
 
+jobs.warm()
 image.seal()
 
 

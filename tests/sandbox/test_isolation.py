@@ -181,3 +181,11 @@ async def test_a_pinned_wheel_imports_in_the_guest_and_never_runs_on_the_host(be
     assert (await bench.run(RunRequest(code))).value == ["wasi", "1.0"]
     assert (await bench.run("open('/packages/ours/a', 'w')")).error.type == "PermissionError"
     assert not marker.exists()
+
+
+def test_a_script_finds_nothing_of_the_rehearsal_before_it(run):
+    code = """
+import linecache, sys
+[set("abn") & set(globals()), [it for it in sys.modules if "servers" in it], list(linecache.cache)]
+"""
+    assert run.value(code) == [[], [], ["<script>"]]

@@ -96,6 +96,25 @@ def test_a_flood_of_prints_is_kept_to_its_last_line(run, hang):
     assert record.stdout == "".join(f"{n}\n" for n in range(20_000))
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "await asyncio.sleep(0.06)\nwhile True: pass  # here\nprint('never')",
+        "def spin():\n    re.match('(a+)+$', 'a' * 99 + 'b')  # here\nspin()",
+        "asyncio.create_task(mock.sleep(seconds=20))\nawait mock.echo()\ntime.sleep(99)  # here",
+        "for seconds in (0, 99):\n    await asyncio.sleep(seconds)  # here\n    print(1)",
+        "for seconds in (0, 20):\n    await mock.sleep(seconds=seconds)  # here\n    print(1)",
+        "text = '[' * 500_000\nreturn json.loads(text)  # here",
+    ],
+)
+def test_a_run_that_is_cut_short_names_its_line(run, code):
+    code = "import asyncio, json, re, time\nfrom servers import mock\n" + code
+    [line] = [n for n, it in enumerate(code.split("\n"), 1) if it.endswith("# here")]
+    record = run(code, timeout=1.5)
+    assert record.error.line == line
+    assert f"at line {line}" in record.output
+
+
 def test_files_deleted_while_open_still_count(run):
     code = """
 import tempfile, time

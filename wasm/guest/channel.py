@@ -14,6 +14,7 @@ from guest import printing
 Message = dict[str, Any]
 FOREVER = -1.0
 
+host: Any = wit_world
 encode = json.JSONEncoder(separators=(",", ":")).encode
 _open = open
 _questions = itertools.count()
@@ -28,13 +29,13 @@ checkpoint: Callable[[str | None], None] = lambda tool: None  # noqa: E731
 
 def send(message: Message) -> None:
     printing.flush()
-    wit_world.send(encode(message))
+    host.send(encode(message))
 
 
 def next_message(timeout: float) -> Message | None:
     if timeout:
         printing.flush()
-    packed = wit_world.receive(timeout)
+    packed = host.receive(timeout)
     if not packed:
         return None
     if packed == "@":

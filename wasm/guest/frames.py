@@ -17,6 +17,10 @@ def register(filename: str, source: str) -> None:
     linecache.cache[filename] = (len(source), None, lines, filename)
 
 
+def forget(filename: str) -> None:
+    del sources[filename], linecache.cache[filename]
+
+
 def is_own(filename: str) -> bool:
     return filename in sources or filename.startswith("/workspace/")
 

@@ -25,12 +25,14 @@ from guest import (
     frames,
     loop,
     printing,
+    trail,
     uses,
 )
 from guest.channel import Message
 from guest.clock import clock
 from guest.compiling import Program, compile_script, parse
 from guest.modules import Finder
+from guest.rehearsal import rehearse
 from guest.requests import requests
 from guest.values import as_value
 
@@ -40,7 +42,7 @@ vars(_main).update(api.BOUND)
 vars(_sandbox).update(api.IMPORTABLE)
 sys.meta_path.insert(0, Finder())
 tempfile.tempdir = "/tmp"
-for _part in (advice, calls, loop, files, debugger):
+for _part in (advice, calls, loop, files, debugger, trail):
     _part.install()
 
 _loop = loop.Loop()  # One for the instance, so that the prompt's entries can share its objects.
@@ -48,8 +50,12 @@ _reserve = [bytearray(512 * 1024)]  # Given up to have room for reporting a Memo
 _OUT_OF_MEMORY = channel.encode(
     {"status": "memory", "error": {"type": "", "message": "", "line": None, "traceback": ""}}
 )
-_TYPICAL = "from servers import a\nb = await a.c(d=1 + 1)\nreturn [e for e in b]"
-_REHEARSAL = dict.fromkeys(["tape", "virtual", "started", "args", "trap", "keep"]) | {"seed": ""}
+
+
+def warm() -> None:
+    """In the build: the interpreter specialises code that has run a few times."""
+    for _ in range(20):
+        rehearse(run)
 
 
 def boot() -> None:
@@ -57,12 +63,7 @@ def boot() -> None:
     sys.argv = ["script"]
     printing.start()
     files.wrote = False
-    # Each page of the snapshot is copied when first written to; some of that is done ahead here.
-    _compile({"code": _TYPICAL})
-    _begin(_REHEARSAL)
-    _execute(_compile({"code": "[1]"})[0], keep=False)
-    del vars(_main)["args"]
-    channel.encode(as_value({"": [1]}) | requests.tape())
+    rehearse(run)
 
 
 def run() -> str:
@@ -102,6 +103,7 @@ def _run(job: Message) -> Message:
         return {"status": "rejected"}
     _begin(job)
     calls.strict = bool(found)
+    trail.follow(program.code)
     outcome: Message
     try:
         outcome = {"status": "ok", "value": _execute(program, keep=job["keep"])}

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from guest import advice, channel, frames
+from guest import advice, channel, frames, trail
 from guest.requests import requests
 
 _NOTICEABLE = 0.05  # Seconds of waiting after which a watcher is told the line.
@@ -48,6 +48,7 @@ class _Selector:
     def select(self, timeout: float | None) -> list[None]:
         if (timeout is None or timeout > _NOTICEABLE) and not requests.pending:
             line = frames.script_line(frames.suspended())
+            trail.mark(line)
             channel.send({"op": "at", "line": line, "tape": requests.tape()})
         requests.turn(timeout)
         return []

@@ -5,7 +5,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from guest import channel
+from guest import channel, trail
 from guest.channel import FOREVER, Message
 from guest.clock import MOST_READINGS, clock
 
@@ -47,6 +47,7 @@ class Requests:
     async def make(self, message: Message, label: str, line: int | None) -> Message:
         number = next(self._numbers)
         future: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        trail.mark(line)
         channel.send({**message, "id": number, "line": line, "tape": self.tape()})
         self.pending[number] = Pending(future, asyncio.current_task(), label, line, clock.peek())
         try:

@@ -44,7 +44,6 @@ class Execution:
         self._serving: dict[int, asyncio.Task[None]] = {}
         self._tape: Json = {"readings": [], "deliveries": [], "turns": 0}
         self._printed = self._calls = self._lookups = self._held = 0
-        self._asleep = False
 
     async def outcome(self) -> Outcome:
         run = self._run
@@ -70,8 +69,7 @@ class Execution:
             return conversation.result()
         ended = run.ending.result()
         run.flaw("the run was cut short")
-        waits = [it.line for it in run.calls.values() if "Cancelled" in (it.error or "")]
-        line = run.line if self._asleep or waits else None
+        line = self._instance.last_line()
         return replace(ended, error=ended.error and replace(ended.error, line=line))
 
     def _start(self) -> None:
@@ -121,7 +119,6 @@ class Execution:
 
     async def _handle(self, message: Json, size: int) -> None:
         run = self._run
-        self._asleep = message["op"] == "at"
         if isinstance(line := message.get("line"), int) and 0 < line < 2**31:
             run.line = line
         else:

@@ -7,6 +7,7 @@ import itertools
 import json
 import marshal
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -24,6 +25,7 @@ from workbench.sandbox.wire import HEADER, Kind
 from workbench.text import Json, well_formed
 
 _MOUNT_POINTS = ("workspace", "tmp", "servers", "skills", "python", "packages")
+_MARK = re.compile(r"\0([1-9][0-9]{0,8})\0")  # As wasm/guest/trail.py writes it.
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Instance:
         for name in _MOUNT_POINTS:
             (self.root / name).mkdir(parents=True)
         self._socket, theirs = socket.socketpair()
-        with theirs, (scratch / "stderr").open("wb") as errors:
+        with theirs, (scratch / "stderr").open("ab") as errors:
             self._process = spawn(
                 "workbench.sandbox.worker",
                 str(theirs.fileno()),
@@ -157,6 +159,8 @@ class Instance:
         self, job: Json, *, cpu_seconds: float, message_mb: int, wall: tuple[int, ...] = ()
     ) -> None:
         self.busy, self.wall = True, []
+        with contextlib.suppress(OSError):
+            os.truncate(self._home / "stderr", 0)
         self._largest_message = message_mb * MB
         terms = {
             "cpu_seconds": cpu_seconds,
@@ -197,6 +201,11 @@ class Instance:
         if unread > most:  # Dropped, or the prompt's next entry would get it.
             os.lseek(self._printed, 0, os.SEEK_END)
         return self._decoder.decode(data, final=unread > most), len(data)
+
+    def last_line(self) -> int | None:
+        """The line of its script that the guest last waited on, or reached for the first time."""
+        marks = _MARK.findall(self._stderr())
+        return int(marks[-1]) if marks else None
 
     def kill(self) -> None:
         self.busy, self.plan = False, None
@@ -246,7 +255,7 @@ class Instance:
             return Died(Death.FILE)
         if status < 0:
             return Died(Death.OTHER, f"its worker was killed by signal {-status}")
-        last = self._stderr().strip().rpartition("\n")[2]
+        last = _MARK.sub("", self._stderr()).strip().rpartition("\n")[2]
         return Died(Death.OTHER, f"its worker exited with status {status}: {last}")
 
     def _stderr(self) -> str:
