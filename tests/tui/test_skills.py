@@ -129,3 +129,18 @@ async def test_a_broken_skill_says_why_and_a_bundled_one_cannot_be_deleted(optio
         await app.sees("active · bundled")
         await app.press("D")
         await app.sees("is bundled with mcp-workbench")
+
+
+async def test_a_skill_is_found_with_the_arrows_and_indents_as_it_is_edited(options, project):
+    write_skill(project, "double")
+    folder = write_skill(project, "double-again")
+    async with running(options) as app:
+        await app.press("f6")
+        await app.sees("2 drafts")
+        await app.press("/", *"doub", "down", "enter", "e")
+        await app.sees("double_again.py")
+        await app.press("end")
+        await app.type("\npass")
+        await app.press("ctrl+s")
+        await app.sees("Saved double-again")
+    assert "-> int:\n    pass\n    return" in (folder / "scripts/double_again.py").read_text()

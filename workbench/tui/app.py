@@ -64,6 +64,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self._top, self._notices = TopBar(), NoticeLine()
         self._switching = asyncio.Lock()
         self._act_at_once = True
+        self._warm = False
         self.animation_level = "none"
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
         self.register_theme(themes.DARK)
@@ -135,7 +136,7 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self.opened.set()
 
     def _core_notice(self, line: str) -> None:
-        self.post_message(messages.Notice(line, topic="core"))
+        self.post_message(messages.Notice(line, topic="core", lasting=not self._warm))
 
     async def show_view(self, name: str) -> Any:
         """Gives the view."""
@@ -230,6 +231,10 @@ class WorkbenchApp(App[None], inherit_bindings=False):
     async def on_insert_call(self, message: messages.InsertCall) -> None:
         await self.show_view("script")
         self.script.insert_call(message.tool_id)
+
+    def on_concierge_warm(self) -> None:
+        self._warm = True
+        self._notices.say(messages.Notice("", topic="core"))
 
     def on_confirmed(self, message: messages.Confirmed) -> None:
         self.clear_notifications()

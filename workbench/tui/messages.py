@@ -57,6 +57,7 @@ class Notice(Message):
     text: str
     error: bool = False
     topic: str = ""
+    lasting: bool = False  # It tells of work that is still going on.
 
 
 @dataclass

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.tui.support import editing
-from workbench.tui.script import edits
+from workbench.tui.widgets import edits
 
 
 async def test_lines_indent_themselves(project):

@@ -1,9 +1,11 @@
 """The bars, help, the palette, preferences, trust and a server's questions."""
 
+import asyncio
 import codecs
 import json
 import shutil
 import sys
+import threading
 import webbrowser
 
 import pytest
@@ -11,11 +13,13 @@ import pytest
 from tests.support.bench import mock_options
 from tests.support.paths import ROOT, quirks
 from tests.tui.shell import asking_server
-from tests.tui.support import editing, running, script
+from tests.tui.support import PATIENCE, editing, running, script
 from workbench.errors import ConfigError
 from workbench.project.options import Options
+from workbench.sandbox import runtime
 from workbench.tui import preferences
 from workbench.tui.keys import ACTIONS
+from workbench.tui.messages import Notice
 from workbench.tui.shell import notices
 from workbench.tui.shell.palette import choices
 
@@ -72,6 +76,25 @@ async def test_an_error_goes_with_the_next_action_but_not_with_typing(project, m
         await app.sees("1  7", "made from a successful run")
         await app.run()
         await app.loses("made from a successful run")
+
+
+async def test_the_build_of_the_sandbox_is_told_for_as_long_as_it_lasts(project, monkeypatch):
+    ensure, may_end = runtime.ensure, threading.Event()
+
+    async def held(progress):
+        progress("Building the sandbox.")
+        await asyncio.to_thread(may_end.wait, PATIENCE)
+        return await ensure(progress)
+
+    monkeypatch.setattr(runtime, "ensure", held)
+    monkeypatch.setattr(notices, "_LEAST_SECONDS", 0.01)
+    async with editing(project, "") as app:
+        await app.sees("Building the sandbox.")
+        app.app.on_notice(Notice("Later news, which takes longer to read."))
+        await app.until(lambda: "" not in app.app._notices._notices)
+        await app.sees("Building the sandbox.")
+        may_end.set()
+        await app.loses("Building the sandbox.")
 
 
 async def test_news_does_not_take_esc_from_the_view(project):

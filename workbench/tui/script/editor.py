@@ -1,23 +1,18 @@
-"""The editor: indents as Python wants, and shows marks in its gutter and notes beside its lines."""
+"""The editor of a script, with marks in its gutter and notes beside its lines."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 from rich.text import Text
 from textual import events
-from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 from textual.widgets.text_area import Selection
 
-from workbench.tui.keys import action
-from workbench.tui.script import edits
 from workbench.tui.script.document import Script
 from workbench.tui.text import one_line
-from workbench.tui.widgets.code_area import CodeArea
+from workbench.tui.widgets import edits
+from workbench.tui.widgets.python_area import PythonArea
 
-_MOST_HIGHLIGHTED = 60_000  # Characters. Each key press colours the whole text again.
 _MARGIN = 2
 
 
@@ -28,18 +23,7 @@ class Note:
     sign: str = ""  # For the gutter.
 
 
-class Editor(CodeArea):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        action("editor.indent", "tab", "Indent", "Indent, or take a completion"),
-        action("editor.outdent", "shift+tab", "Outdent"),
-        action(
-            "editor.comment", "ctrl+underscore,ctrl+slash", "Comment", "Comment lines in or out"
-        ),
-        action("editor.undo", "ctrl+z", "Undo"),
-        action("editor.redo", "ctrl+y", "Redo"),
-        action("editor.select_all", "ctrl+a", "Select all"),
-    ]
-
+class Editor(PythonArea):
     class BreakpointsChanged(Message):
         pass
 
@@ -47,12 +31,9 @@ class Editor(CodeArea):
         """What is wrong with the cursor's line has changed."""
 
     def __init__(self, script: Script) -> None:
-        super().__init__(
-            script.code, language="python" if len(script.code) < _MOST_HIGHLIGHTED else None
-        )
+        super().__init__(script.code)
         self.script = script
         self.sought = ""
-        self.intercept: Callable[[events.Key], bool] = lambda key: False
         self._notes: dict[str, dict[int, Note]] = {"here": {}, "check": {}, "run": {}}
         self._lines = list(self.document.lines)
         self._muted: int | None = None
@@ -164,53 +145,6 @@ class Editor(CodeArea):
                 self.selection = Selection((at, start), (at, start + len(wanted)))
                 return True
         return False
-
-    async def _on_key(self, event: events.Key) -> None:
-        if self.read_only:
-            return
-        if self.intercept(event):
-            event.stop().prevent_default()
-        elif event.key == "enter":
-            event.stop().prevent_default()
-            start, end = sorted(self.selection)
-            before = self.document.get_line(start[0])[: start[1]]
-            self._replace_via_keyboard(f"\n{edits.next_margin(before)}", start, end)
-
-    def action_delete_left(self) -> None:
-        row, column = self.cursor_location
-        before = self.document.get_line(row)[:column]
-        if column and self.selection.is_empty and not before.strip(" "):
-            self._delete_via_keyboard((row, (column - 1) // 4 * 4), (row, column))
-        else:
-            super().action_delete_left()
-
-    def action_indent(self) -> None:
-        if self.read_only:
-            self.screen.focus_next()
-        elif self.selection.is_empty:
-            self.insert(edits.INDENT[self.cursor_location[1] % 4 :])
-        else:
-            self._rewrite(lambda lines: [it and edits.INDENT + it for it in lines])
-
-    def action_outdent(self) -> None:
-        def outdented(line: str) -> str:
-            return line[1:] if line[:1] == "\t" else line[min(len(edits.margin(line)), 4) :]
-
-        self._rewrite(lambda lines: list(map(outdented, lines)))
-
-    def action_comment(self) -> None:
-        self._rewrite(edits.toggled_comments)
-
-    def _rewrite(self, change: Callable[[list[str]], list[str]]) -> None:
-        (top, _), (bottom, column) = sorted(self.selection)
-        bottom -= bottom > top and not column
-        lines, selection = self.document.lines[top : bottom + 1], self.selection
-        new = change(lines)
-        if self._replace_via_keyboard("\n".join(new), (top, 0), (bottom, len(lines[-1]))):
-            if selection.is_empty:
-                self.move_cursor((top, max(column + len(new[0]) - len(lines[0]), 0)))
-            else:
-                self.selection = Selection((top, 0), (bottom, len(new[-1])))
 
     def on_click(self, event: events.Click) -> None:
         line = event.y + self.scroll_offset.y + 1

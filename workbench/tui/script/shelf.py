@@ -11,7 +11,7 @@ from workbench.tui.script.document import Script
 from workbench.tui.script.drafts import Drafts
 
 STARTER = """\
-# Each tool of your servers is an async function: from servers import NAME.
+# Each tool is an async function, after: from servers import NAME
 # This prints the first few. The Tools view has them all.
 for tool in await search_tools(limit=10):
     print(tool["text"])

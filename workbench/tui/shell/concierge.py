@@ -3,6 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING, cast
 
+from textual.message import Message
 from textual.widget import Widget
 
 from workbench.errors import WorkbenchError
@@ -21,6 +22,9 @@ _LOOK_SECONDS = 2
 
 
 class Concierge(Widget, Connected):
+    class Warm(Message):
+        """The sandbox has been built, or could not be."""
+
     def __init__(self, complaints: list[str]) -> None:
         super().__init__()
         self._complaints = complaints
@@ -31,7 +35,7 @@ class Concierge(Widget, Connected):
     def on_mount(self) -> None:
         self._ui_loop = asyncio.get_running_loop()
         self.bench.servers.asker = self._relay
-        self.attempt(lambda: self.bridge.call(self.bench.sandbox.ready()))
+        self.attempt(self._warm_up)
         self.attempt(self._begin)
 
     def ask_for_trust(self) -> None:
@@ -55,6 +59,12 @@ class Concierge(Widget, Connected):
             app.screen.refresh(layout=True)
 
         self.attempt(work)
+
+    async def _warm_up(self) -> None:
+        try:
+            await self.bridge.call(self.bench.sandbox.ready())
+        finally:
+            self.post_message(self.Warm())
 
     async def _begin(self) -> None:
         if pending := await self.bridge.ask(self.bench.setup.pending):
@@ -102,7 +112,7 @@ class Concierge(Widget, Connected):
 
         root = self.bench.project.root
         files = ["\n  ".join([str(it.path.relative_to(root)), *it.lines]) for it in pending]
-        detail = "\n\n".join(["Trusted, they allow the following, with your rights.", *files])
+        detail = "\n\n".join(["Your trust allows the following, with your rights.", *files])
         title = f"Trust {plural(len(pending), 'file')} of this project?"
         if await self.app.push_screen_wait(Confirm(title, detail, "Trust", "Not now")):
             await self.bridge.ask(self.bench.setup.trust_pending, pending)

@@ -22,8 +22,8 @@ class NoticeLine(Widget):
         self._notices.pop(notice.topic, None)
         if notice.text:
             self._notices[notice.topic] = notice
-            if not notice.error:
-                self._expire(notice, 12 + len(notice.text) / 15)
+            if not (notice.error or notice.lasting):
+                self._expire(notice, _LEAST_SECONDS * (4 + len(notice.text) / 45))
         self._redraw()
 
     def move_on(self) -> None:

@@ -18,6 +18,7 @@ from workbench.tui.view import styles
 from workbench.tui.widgets.code_area import CodeArea
 from workbench.tui.widgets.dialogs import Confirm, Dialog, buttons
 from workbench.tui.widgets.parts import Part
+from workbench.tui.widgets.python_area import PythonArea
 from workbench.tui.widgets.text_pane import TextPane
 
 _LARGEST_EDITED = 256 * 1024
@@ -61,7 +62,8 @@ class EditFile(Dialog[Done]):
             raise WorkbenchError(f"{skill.path / file} is large. Open it in your own editor.")
         self._rig, self._skill, self._file = rig, skill, file
         self._original = decode(content, str(skill.path / file))
-        self._area = CodeArea(self._original, language="python" if file.endswith(".py") else None)
+        text = self._original
+        self._area = PythonArea(text) if file.endswith(".py") else CodeArea(text, language=None)
 
     def content(self) -> Iterable[Widget]:
         yield self._area

@@ -39,7 +39,7 @@ class Page:
             line.stylize(style, max(left - start, 0), right - start)
             at += 1
         if selected.stop > start:
-            line.stylize("reverse", max(selected.start - start, 0), selected.stop - start)
+            line.stylize("blue reverse", max(selected.start - start, 0), selected.stop - start)
         line.pad_left(hang)
         return line
 
