@@ -11,9 +11,11 @@ import sys
 
 import click
 import pytest
+from rich.cells import cell_len
 
 from tests.cli import reference
 from tests.cli.driving import COMMAND
+from tests.skills.samples import write_skill
 from tests.support.paths import ROOT
 from workbench import __version__
 from workbench.cli.main import main
@@ -36,6 +38,32 @@ def test_every_command_takes_the_common_options_and_explains_its_own():
         assert {name for it in options for name in it.opts} >= reference.COMMON
         assert context.command.help, context.command_path
         assert [it.opts for it in options if not (it.help or it.hidden)] == [], context.command_path
+
+
+def test_help_lists_every_command_whole_and_loads_none(cli):
+    done = cli("help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "workbench.core" not in done.stderr
+    for context in reference.contexts():
+        if parent := context.parent:
+            said = context.command.get_short_help_str(200)
+            assert f"{context.info_name} {said}" in " ".join(parent.get_help().split())
+    assert cli("help", "runs", "show").stdout.startswith("Usage: mcp-workbench runs show")
+
+
+def test_a_question_is_asked_again_until_it_is_answered(cli, project):
+    project.workspace.mkdir()
+    (project.workspace / "a").touch()
+    assert "--yes" in cli("workspace", "clean", stdin="what\n", status=2).stderr
+    done = cli("workspace", "clean", "--json", stdin="what\nY\n")
+    assert done.stderr.count("[y/N]: \n") == 2
+    assert json.loads(done.stdout) == [{"name": "a", "bytes": 0, "removed": True}]
+
+
+def test_a_list_keeps_to_a_narrow_terminal(talk, project):
+    write_skill(project, "wide", description="数" * 80)
+    shown = talk("skills", "list", terminal=True, env={"COLUMNS": "60"})
+    assert shown.finish() == 0
+    assert max(map(cell_len, shown.text.split("\n"))) == 60
 
 
 def test_the_reference_is_current():
@@ -69,6 +97,7 @@ def test_the_references_examples_work(project, cli):
         ("call a__b [1]", "JSON object"),
         ("runs list --limit 99999999999999999999", "not in the range"),
         ("runs show nope", 'no run "nope"'),
+        ("runs show last", "no run in this project yet"),
         ("runs show \udcff", "no run"),
         ("runs approve nope", 'no run "nope"'),
         ("servers login nope", 'no server "nope"'),
@@ -119,9 +148,15 @@ def test_an_agent_is_refused_what_only_a_person_may_do(project, monkeypatch, cap
 def test_a_closed_pipe_leaves_no_traceback_and_keeps_the_status(on_mock, script):
     reader, writer = os.pipe()
     os.close(reader)
-    for words, status in [(["tools"], 0), (["check", script("(")], 1), (["runs", "list"], 0)]:
+    for words, status in [
+        (["tools", "--json"], 0),
+        (["check", script("("), "--json"], 1),
+        (["runs", "list", "--json"], 0),
+        (["--help"], 0),
+        (["run", "--help"], 0),
+    ]:
         done = subprocess.run(
-            [*COMMAND, *words, "--json", *on_mock],
+            [*COMMAND, *words, *on_mock],
             stdout=writer,
             stderr=subprocess.PIPE,
             timeout=120,

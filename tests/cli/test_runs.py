@@ -14,6 +14,12 @@ def waiting(talk, project, code=APPENDS):
     return run, run.expect(r"runs approve (\w+)`")[1]
 
 
+def test_last_is_the_callers_own_newest_run(mock_json):
+    mine, theirs = mock_json("run", "-c", "1"), mock_json("run", "-c", "2", "--agent", "bot")
+    assert mock_json("runs", "show", "last")["id"] == mine["id"]
+    assert mock_json("runs", "replay", "last", "--agent", "bot")["parent"] == theirs["id"]
+
+
 async def test_the_list_is_newest_first_filtered_and_raises_the_alert(bench, mock, mock_json):
     first = (await bench.run(PEOPLE)).id
     failed = [(await bench.run("1 / 0")).id for _ in range(6)]

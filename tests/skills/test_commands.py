@@ -33,6 +33,7 @@ def test_a_run_is_promoted_run_recorded_and_tested(cli, skills, project):
     assert (listed["status"], listed["tools"]) == ("active", ["mock__orders"])
     again = data(skills("run", "count", "--arg", "limit=4", "--json", "--agent", "a"))
     assert again["value"] == 4
+    assert "count.run(*, limit: int = 2)" in skills("run", "count", "--arg", "n=4", status=1).stderr
     skills("add-test", "count", again["id"], "--case", "four")
     skills("record", "count", "--case", "bad", "--arg", "limit=x", status=1)
     skills("record", "count", "--case", "bad", "--arg", "limit=x", "--fails")
@@ -85,7 +86,7 @@ def test_renaming_keeps_approval_and_callers_and_deleting_keeps_a_copy(skills, p
     assert_valid(project.skills / "times-two")
     assert [it["passed"] for it in data(skills("test", "--json", "--agent", "a"))] == [True] * 2
     skills("delete", "times-two", stdin="n\n", status=1)
-    skills("delete", "times-two", "--yes")
+    assert data(skills("delete", "times-two", "--yes", "--json"))["deleted"]
     assert [it.name for it in project.skills.iterdir()] == ["caller"]
     assert DOUBLE in all_text(project.private("former-skills"))
 

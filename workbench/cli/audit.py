@@ -63,7 +63,10 @@ def command(
     limit: int,
     as_json: bool,
 ) -> None:
-    """Show where tokens go, from the journal or from agents' log files and folders."""
+    """Show where tokens go, from the journal or agents' logs.
+
+    Each PATH is a log file or a folder of them. With none, it reads the project's journal.
+    """
     if before and split is not None:
         raise click.UsageError("Compare with either --before or --split.")
     if form != "text" and (as_json or draft):

@@ -4,10 +4,12 @@ from typing import Any
 
 import click
 
-from workbench.cli import completion, running
+from workbench.cli import completion, running, showing
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import say, say_json
+from workbench.cli.inputs import parse_args, parse_object
 from workbench.cli.session import with_workbench
+from workbench.cli.terms import request_of, terms_options
 from workbench.core import Workbench
 from workbench.errors import Fault
 from workbench.project.options import Options
@@ -28,7 +30,7 @@ from workbench.text import Json
     metavar="NAME=VALUE",
     help="Set one argument: JSON if it parses, else text.",
 )
-@running.terms_options
+@terms_options
 @json_option
 @common_options
 def command(
@@ -39,8 +41,8 @@ def command(
     TOOL_ID is <server>__<tool>, or its name in a script: drive.get_sheet. JSON is an object of
     arguments, or - for standard input.
     """
-    arguments = running.parse_object(given, "the arguments") | running.parse_args(pairs)
-    request = running.request_of("", (), terms)
+    arguments = parse_object(given, "the arguments") | parse_args(pairs)
+    request = request_of("", (), terms)
 
     async def work(bench: Workbench) -> int:
         async def begin(request: RunRequest, listener: Listener) -> Run:
@@ -49,12 +51,12 @@ def command(
         record = bench.shown(await running.follow(bench, request, begin, stream=False))
         whole = running.is_whole(bench, request)
         if not as_json:
-            running.show(record) if whole else say(record.output)
+            showing.show(record) if whole else say(record.output)
         elif record.error:
             say_json(_failure(record, record.error.message, tool_id))
         else:
             budget = request.output_tokens or bench.settings.limits.output_tokens
-            say_json(record.value if whole else running.budgeted_value(record.value, budget))
+            say_json(record.value if whole else showing.budgeted_value(record.value, budget))
         return running.exit_status(record)
 
     return with_workbench(options, work)

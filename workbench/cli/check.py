@@ -4,7 +4,7 @@ import click
 
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json
-from workbench.cli.running import read_script
+from workbench.cli.inputs import read_script
 from workbench.cli.session import tell_of_failed_servers, with_workbench
 from workbench.core import Workbench
 from workbench.project.options import Options

@@ -1,4 +1,4 @@
-"""The options that every command takes after its own name."""
+"""What every command shares: the options after its name, and the form of its help."""
 
 import functools
 from collections.abc import Callable
@@ -29,6 +29,15 @@ _COMMON = (
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Skip the question.")
 reveal_option = click.option("--reveal", is_flag=True, help="Show a masked run's real values.")
+
+
+class Group(click.Group):
+    """Its help gives each command's first sentence whole, where click would cut it short."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            listed = sorted(self.commands.items())
+            formatter.write_dl([(name, it.get_short_help_str(200)) for name, it in listed])
 
 
 def require_person(options: Options, action: str) -> None:

@@ -7,10 +7,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-import click
-
 from workbench.errors import WorkbenchError
 from workbench.text import visible, well_formed
+
+_NARROWEST = 40
+_ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "": False}
 
 
 def write(text: str, stream: TextIO | None = None) -> bool:
@@ -70,8 +71,13 @@ def fitted(text: str) -> str:
     """On a terminal, each row keeps to one line."""
     if not sys.stdout.isatty():
         return text
-    width = max(shutil.get_terminal_size().columns, 60)
-    return "\n".join(clipped(it, width) for it in text.split("\n"))
+    from rich.cells import cell_len, set_cell_size
+
+    width = max(shutil.get_terminal_size().columns, _NARROWEST)
+    return "\n".join(
+        it if cell_len(it) <= width else set_cell_size(it, width - 3) + "..."
+        for it in text.split("\n")
+    )
 
 
 def size(count: float) -> str:
@@ -91,8 +97,13 @@ def _cell(value: object) -> str:
 
 def confirm(question: str, *, yes: bool) -> bool:
     """Ask on stderr, unless `--yes` has answered."""
-    try:
-        return yes or click.confirm(question, err=True)
-    except click.Abort:
-        notice("")
-        raise WorkbenchError("No answer came. Pass --yes to go ahead without asking.") from None
+    while not yes:
+        write(f"{question} [y/N]: ", sys.stderr)
+        line = sys.stdin.readline()
+        if not (line and sys.stdin.isatty()):  # No Enter was echoed.
+            notice("")
+        if not line:
+            raise WorkbenchError("No answer came. Pass --yes to go ahead without asking.")
+        if (answer := _ANSWERS.get(line.strip().lower())) is not None:
+            return answer
+    return True

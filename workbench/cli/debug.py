@@ -7,14 +7,16 @@ from typing import Any
 
 import click
 
-from workbench.cli import completion, running
+from workbench.cli import completion, running, showing
 from workbench.cli.common import common_options
 from workbench.cli.console import notice
 from workbench.cli.debugger.breakpoints import Breakpoints, Point
 from workbench.cli.debugger.conversation import Debugger
 from workbench.cli.debugger.paused import Leaving
+from workbench.cli.inputs import read_script
 from workbench.cli.runs_control import live_run
-from workbench.cli.session import with_workbench
+from workbench.cli.session import run_named, with_workbench
+from workbench.cli.terms import arg_option, request_of, terms_options
 from workbench.cli.typed import at_terminal
 from workbench.core import Workbench
 from workbench.errors import WorkbenchError
@@ -54,8 +56,8 @@ from workbench.runs.stops import SCRIPT, Trap
     help="Stop before these tools.",
 )
 @click.option("--post-mortem", is_flag=True, help="Stop on an uncaught exception.")
-@running.arg_option
-@running.terms_options
+@arg_option
+@terms_options
 @common_options
 def command(
     options: Options,
@@ -79,11 +81,11 @@ def command(
         raise click.UsageError("Standard input is for the commands, so the script must be a file.")
     if file is None and (pairs or any(terms.values())):
         raise click.UsageError("--arg and a run's limits go only with FILE.")
-    request = running.request_of(running.read_script(file), pairs, terms) if file else None
+    request = request_of(read_script(file), pairs, terms) if file else None
 
     async def work(bench: Workbench) -> int:
         bench.require_person("use the debugger")
-        record = None if run_id is None else bench.journal.record(run_id)
+        record = None if run_id is None else bench.journal.record(run_named(bench, run_id))
         known = request or record
         points = Breakpoints(file or SCRIPT)
         for place in places:
@@ -128,7 +130,7 @@ async def _own(
     has_failed = run.debug.stop is not None and run.debug.stop.reason == "exception"
     if left in (Leaving.QUIT, Leaving.CANCEL) and not has_failed:
         run.cancel()
-        notice(running.summary(await run.wait()))
+        notice(showing.summary(await run.wait()))
         return 0
     await session.close()
     return _conclude(bench, await run.wait())
@@ -183,5 +185,5 @@ async def _attached(
 
 
 def _conclude(bench: Workbench, record: RunRecord) -> int:
-    running.show(replace(bench.shown(record), stdout=""))
+    showing.show(replace(bench.shown(record), stdout=""))
     return running.exit_status(record)

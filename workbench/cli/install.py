@@ -31,7 +31,10 @@ user_option = click.option("--user", is_flag=True, help="Change the user's file 
 def command(
     options: Options, name: str, user: bool, move: bool, no_warm_up: bool, yes: bool, as_json: bool
 ) -> int:
-    """Register the gateway with an agent, in the project's file for it."""
+    """Register the gateway with an agent.
+
+    It goes in the project's file for that agent, or with --user in your own.
+    """
     require_person(options, "change an agent's config")
     installation = Installation(agent_named(name), options, user=user)
     agreed = review(

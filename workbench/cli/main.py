@@ -1,17 +1,19 @@
 """The `mcp-workbench` command: finds the subcommand, and turns errors into exit statuses."""
 
 import codecs
+import contextlib
 import importlib
 import io
 import os
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from workbench import __version__
 from workbench.cli.common import common_options
-from workbench.cli.console import notice
+from workbench.cli.console import notice, write
 from workbench.errors import WorkbenchError
 from workbench.project.options import Options
 
@@ -19,34 +21,59 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 # Each is the object `command` of a module, imported only when it runs, which keeps start-up short.
-COMMANDS = (
-    "app",
-    "audit",
-    "call",
-    "check",
-    "completion",
-    "debug",
-    "doctor",
-    "install",
-    "packages",
-    "repl",
-    "run",
-    "runs",
-    "serve",
-    "servers",
-    "skills",
-    "stubs",
-    "tokens",
-    "tools",
-    "trust",
-    "uninstall",
-    "workspace",
-)
+SECTIONS = {
+    "Tools": {
+        "servers": "Connect to each server and list it.",
+        "tools": "List all tools, or the best 10 for QUERY.",
+        "call": "Call one tool, and print its result.",
+        "stubs": "Write a typed, documented Python file for each tool.",
+    },
+    "Scripts": {
+        "app": "Open the app, with FILE in the editor.",
+        "run": "Run a script in the sandbox.",
+        "check": "Check a script without running it.",
+        "repl": "Open a Python prompt inside the sandbox.",
+        "debug": "Debug a script with pdb's commands, and step back.",
+        "runs": "List, show, replay, approve and cancel runs.",
+        "skills": "Make, test and curate skills.",
+    },
+    "Agents": {
+        "install": "Register the gateway with an agent.",
+        "uninstall": "Take the gateway out of an agent's config.",
+        "serve": "Be the gateway for agents, on stdio or HTTP.",
+        "audit": "Show where tokens go, from the journal or agents' logs.",
+        "tokens": "Count the tokens in a text file.",
+    },
+    "Upkeep": {
+        "trust": "Trust the project's server configs and settings.",
+        "packages": "Add, list and remove pure-Python packages for scripts.",
+        "workspace": "Look after the files that scripts see at /workspace.",
+        "doctor": "Say what is wrong, and how to mend it.",
+        "completion": "Print the script that makes Tab complete in a shell.",
+    },
+}
+COMMANDS = {name: does for section in SECTIONS.values() for name, does in section.items()}
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return sorted(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), does) for name, does in commands.items()])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"]:
+            args = args[1:] if ctx.resilient_parsing else [*args[1:], "--help"]
+        with _help_may_go_unread():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _help_may_go_unread():
+            return super().invoke(ctx)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -69,7 +96,21 @@ class Commands(click.Group):
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         from click.shell_completion import CompletionItem
 
-        return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, "file")]
+        names = [it for it in COMMANDS if it.startswith(incomplete)]
+        offers = [CompletionItem(it, help=COMMANDS[it]) for it in names]
+        offers += click.Command.shell_complete(self, ctx, incomplete)  # The options.
+        return offers or [CompletionItem(incomplete, "file")]
+
+
+@contextlib.contextmanager
+def _help_may_go_unread() -> Iterator[None]:
+    """click prints help itself, and would take a reader that has left for a failure."""
+    try:
+        yield
+    except BrokenPipeError:
+        if write("\n"):  # It was another pipe.
+            raise
+        raise click.exceptions.Exit from None
 
 
 @click.group(

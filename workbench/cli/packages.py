@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from workbench.cli import completion
-from workbench.cli.common import common_options, json_option, require_person
+from workbench.cli.common import Group, common_options, json_option, require_person
 from workbench.cli.console import notice, say, say_json, say_table
 from workbench.project import pinning
 from workbench.project.folders import Project
@@ -16,7 +16,7 @@ from workbench.project.options import Options
 from workbench.project.pins import Pin, read_pins
 
 
-@click.group("packages")
+@click.group("packages", cls=Group)
 @common_options
 def command(options: Options) -> None:
     """Add, list and remove pure-Python packages for scripts."""

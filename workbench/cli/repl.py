@@ -11,10 +11,11 @@ from typing import Any
 import click
 
 from workbench.catalog.tool import Detail
-from workbench.cli import running, statements
+from workbench.cli import running, showing, statements
 from workbench.cli.common import common_options
 from workbench.cli.console import notice, say, write
 from workbench.cli.session import with_workbench
+from workbench.cli.terms import arg_option, request_of, terms_options
 from workbench.cli.typed import Lines, at_terminal, interrupting
 from workbench.core import Workbench
 from workbench.errors import WorkbenchError
@@ -45,15 +46,16 @@ _SCREENFUL = 400  # Tokens of a value that a terminal shows.
 
 
 @click.command("repl")
-@running.arg_option
-@running.terms_options
+@arg_option
+@terms_options
 @common_options
 def command(options: Options, pairs: tuple[str, ...], **terms: Any) -> None:
-    """Open a Python prompt inside the sandbox that keeps its variables.
+    """Open a Python prompt inside the sandbox.
 
-    Each entry is a run, with its own limits. Also reads entries from a pipe. Type %help there.
+    It keeps its variables, and each entry is a run with its own limits. It also reads entries from
+    a pipe. Type %help there.
     """
-    request = running.request_of("", pairs, terms)
+    request = request_of("", pairs, terms)
 
     async def work(bench: Workbench) -> None:
         prompt = await bench.prompt()
@@ -127,7 +129,7 @@ class Repl:
             case "%tools":
                 found = await self._bench.search(rest, limit=10 if rest else None)
                 listed = "\n".join(it.text for it in found)
-                say(running.budgeted(self._bench, listed) or "No tool matches.")
+                say(showing.budgeted(self._bench, listed) or "No tool matches.")
             case "%doc" if rest:
                 found = await self._bench.search(rest, Detail.FULL, limit=1)
                 say(found[0].text if found else "No tool matches.")
@@ -182,7 +184,7 @@ def _show(record: RunRecord) -> None:
     if value is not None:
         tokens = count(value if isinstance(value, str) else compact(value))
         cut = at_terminal() and tokens > _SCREENFUL
-        say(repr(running.budgeted_value(value, _SCREENFUL)) if cut else _formatted(value))
+        say(repr(showing.budgeted_value(value, _SCREENFUL)) if cut else _formatted(value))
         costs.append(plural(tokens, "token") + (", shortened here; _ has it whole" if cut else ""))
     if record.stdout:
         costs.append(f"printed {plural(count(record.stdout), 'token')}")

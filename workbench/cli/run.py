@@ -6,8 +6,10 @@ import click
 
 from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
-from workbench.cli.running import arg_option, read_script, request_of, run_and_show, terms_options
-from workbench.cli.session import with_workbench
+from workbench.cli.inputs import read_script
+from workbench.cli.running import run_and_show
+from workbench.cli.session import run_named, with_workbench
+from workbench.cli.terms import arg_option, request_of, terms_options
 from workbench.core import Workbench
 from workbench.project.options import Options
 
@@ -40,7 +42,7 @@ def command(
     request = request_of(read_script(file) if file is not None else code or "", pairs, terms)
 
     async def work(bench: Workbench) -> int:
-        wanted = bench.resume(resume, request) if resume else request
+        wanted = bench.resume(run_named(bench, resume), request) if resume else request
         return await run_and_show(bench, wanted, as_json=as_json)
 
     return with_workbench(options, work)

@@ -4,7 +4,7 @@ import difflib
 from datetime import date, datetime
 
 from workbench.cli.console import clipped, fitted, table
-from workbench.cli.running import summary, value_text
+from workbench.cli.showing import summary, value_text
 from workbench.runs.output import describe_error
 from workbench.runs.record import RunRecord, RunSummary, Status
 from workbench.text import compact

@@ -1,124 +1,23 @@
-"""What the commands that run something share: their options, and how a run is shown."""
+"""Follows a run to its end for a command, asking for approvals on the way."""
 
 import asyncio
-import json
-import math
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
-import click
-
-from workbench.cli.common import Command
 from workbench.cli.console import notice, say, say_json, write
+from workbench.cli.showing import show
 from workbench.core import Workbench
-from workbench.errors import WorkbenchError
-from workbench.files import MB, read_text
 from workbench.project.settings import PrivacyMode
-from workbench.runs import events, source
+from workbench.runs import events
 from workbench.runs.approval import Decision, Scope
 from workbench.runs.events import Event, Listener
-from workbench.runs.ledger import describe_saving
-from workbench.runs.output import describe_error, details, split_blobs
-from workbench.runs.record import RunKind, RunRecord, Status
+from workbench.runs.record import RunRecord, Status
 from workbench.runs.request import RunRequest
 from workbench.runs.run import Run
-from workbench.text import Json, compact, decode, plural
-from workbench.tokens.budget import shorten_text, shorten_value
-from workbench.tokens.counting import ENCODING
+from workbench.text import compact
 
 _ANSWERS = {"y": Scope.ONCE, "yes": Scope.ONCE, "r": Scope.RUN, "a": Scope.ALWAYS}
-_TERMS = (
-    click.option(
-        "--timeout",
-        type=click.FloatRange(0, min_open=True),
-        metavar="SECONDS",
-        help="The time limit.",
-    ),
-    click.option(
-        "--memory", "memory_mb", type=click.IntRange(1), metavar="MB", help="The memory limit."
-    ),
-    click.option(
-        "--max-tokens",
-        "output_tokens",
-        type=click.IntRange(1),
-        metavar="N",
-        help="Shorten the output to this budget.",
-    ),
-    click.option(
-        "--privacy",
-        type=click.Choice([it.value for it in PrivacyMode], False),
-        help="Where personal data is masked.",
-    ),
-    click.option("--dry-run", is_flag=True, help="Make only the calls marked read-only."),
-)
-
-arg_option = click.option(
-    "--arg",
-    "pairs",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="Set args[NAME]: JSON if it parses, else text.",
-)
-
-
-def terms_options(command: Command) -> Command:
-    """The limits of one run. Pass what they gather to `request_of`."""
-    for option in reversed(_TERMS):
-        command = option(command)
-    return command
-
-
-def request_of(code: str, pairs: tuple[str, ...], terms: dict[str, Any]) -> RunRequest:
-    privacy = terms["privacy"] and PrivacyMode(terms["privacy"])
-    return replace(RunRequest(code, parse_args(pairs), **terms), privacy=privacy)
-
-
-def parse_args(pairs: tuple[str, ...]) -> Json:
-    args = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not (name and equals):
-            raise click.UsageError(f'--arg takes NAME=VALUE, not "{pair}".')
-        try:
-            args[name] = json.loads(text, parse_constant=str, parse_float=_finite)
-        except (ValueError, RecursionError):
-            args[name] = text
-    return args
-
-
-def _finite(text: str) -> float | str:
-    """A hash such as 12e4567 reads as a number too large to hold, and must not become infinity."""
-    return float(text) if math.isfinite(float(text)) else text
-
-
-def parse_object(text: str, what: str) -> Json:
-    """A JSON object, given as it is or as `-` for standard input."""
-    try:
-        found = json.loads(read_input("-", limit_mb=64) if text == "-" else text)
-    except (ValueError, RecursionError) as error:
-        raise click.UsageError(f"Cannot read {what} as JSON: {error}.") from None
-    if not isinstance(found, dict):
-        raise click.UsageError(f"""Give {what} as a JSON object, like '{{"name": "value"}}'.""")
-    return found
-
-
-def read_script(name: str) -> str:
-    return read_input(name, limit_mb=source.LARGEST_MB)
-
-
-def read_input(name: str, *, limit_mb: int) -> str:
-    """A file, or standard input for `-`."""
-    if name != "-":
-        return read_text(Path(name), limit_mb=limit_mb)
-    data = sys.stdin.buffer.read(limit_mb * MB + 1)
-    if len(data) > limit_mb * MB:
-        raise WorkbenchError(f"Standard input is larger than the limit of {limit_mb} MB.")
-    return decode(data, "standard input")
-
-
 Begin = Callable[[RunRequest, Listener], Awaitable[Run]]
 
 
@@ -183,63 +82,6 @@ def announce(waiting: events.Waiting) -> None:
     notice(
         f"{waiting.call.tool} waits for approval: in the app, or with "
         f"`mcp-workbench runs approve {waiting.run_id}`."
-    )
-
-
-def show(record: RunRecord, *, printed: bool = False) -> None:
-    """The prints and the value on stdout, and all else on stderr."""
-    if not printed:
-        write(record.stdout)
-    value = value_text(record.value)
-    if record.stdout and not record.stdout.endswith("\n") and (value is not None or record.error):
-        say()
-    if value is not None:
-        say(value)
-    if record.error:
-        notice(describe_error(record.error))
-    if told := details(record, for_agent=False):
-        notice(told)
-    notice(summary(record))
-
-
-def value_text(value: Any) -> str | None:
-    value = split_blobs(value)[0]
-    if value is None or isinstance(value, str):
-        return value
-    return json.dumps(value, indent=2, ensure_ascii=False)
-
-
-def budgeted(bench: Workbench, text: str) -> str:
-    """The text; for an agent, within its budget."""
-    if bench.options.agent is None:
-        return text
-    return shorten_text(text, bench.settings.limits.output_tokens)
-
-
-def budgeted_value(value: Any, tokens: int) -> Any:
-    """A value of the same structure, within a budget."""
-    short = shorten_value(split_blobs(value)[0], tokens)
-    try:
-        return json.loads(short)
-    except ValueError:
-        return short
-
-
-def summary(record: RunRecord) -> str:
-    tokens = record.tokens
-    line = f" at line {record.error.line}" if record.error and record.error.line else ""
-    said = f"run {record.id}: {record.status}{line}, {record.ms:,.0f} ms"
-    if record.status.live:
-        return f"run {record.id}: {record.status}, {plural(len(record.calls), 'call')} so far"
-    if record.kind is RunKind.CALL:
-        return f"{said}, result {plural(tokens.results, 'token')} ({ENCODING})"
-    said += f", {plural(len(record.calls), 'call')}" if record.calls else ""
-    if not record.compares:
-        return f"{said}, output {plural(tokens.output, 'token')} ({ENCODING})"
-    return (
-        f"{said}\n"
-        f"tokens ({ENCODING}): output {tokens.output:,}, as code {tokens.code:,}, "
-        f"direct {tokens.direct:,} (lean {tokens.direct_lean:,}): {describe_saving(tokens)}"
     )
 
 

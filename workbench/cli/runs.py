@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import click
 
-from workbench.cli import run_report, running, runs_control
-from workbench.cli.common import common_options, json_option, reveal_option
+from workbench.cli import run_report, running, runs_control, showing
+from workbench.cli.common import Group, common_options, json_option, reveal_option
 from workbench.cli.console import notice, say, say_json
-from workbench.cli.session import with_workbench
+from workbench.cli.inputs import read_script
+from workbench.cli.session import run_named, with_workbench
 from workbench.core import Workbench
 from workbench.errors import NotFoundError
 from workbench.project.options import Options
@@ -16,12 +17,15 @@ from workbench.runs.record import RunRecord, Status
 from workbench.text import plural, well_formed
 
 
-@click.group("runs", commands=[runs_control.approve, runs_control.deny, runs_control.cancel])
+@click.group(
+    "runs", cls=Group, commands=[runs_control.approve, runs_control.deny, runs_control.cancel]
+)
 @common_options
 def command(options: Options) -> None:
     """List, show, replay, approve and cancel runs.
 
-    Any unambiguous start of a run's id will do for ID.
+    Any unambiguous start of a run's id will do for ID. `show` and `replay` also take `last`, for
+    your own newest run.
     """
 
 
@@ -54,15 +58,16 @@ def command(options: Options) -> None:
 def list_runs(
     options: Options,
     limit: int,
+    by: str | None,
     status: str | None,
+    tool: str | None,
+    text: str | None,
+    incident: str | None,
     reveal: bool,
     as_json: bool,
-    **texts: str | None,
 ) -> None:
     """List the journal, newest first, running ones included."""
-    by, tool, text, incident = (
-        texts[it] and well_formed(texts[it] or "") for it in ("by", "tool", "text", "incident")
-    )
+    by, tool, text = (it and well_formed(it) for it in (by, tool, text))
     only = RunFilter(by, Status(status) if status else None, tool, text, incident)
 
     async def work(bench: Workbench) -> None:
@@ -72,7 +77,7 @@ def list_runs(
         if as_json:
             say_json([it.to_json() for it in runs])
         elif runs:
-            say(running.budgeted(bench, run_report.listing(runs)))
+            say(showing.budgeted(bench, run_report.listing(runs)))
         else:
             notice("No runs yet." if only == RunFilter() else "No run matches.")
         if alert := bench.journal.alert():
@@ -96,13 +101,13 @@ def show(
         raise click.UsageError("--code does not go with --call or --json.")
 
     async def work(bench: Workbench) -> None:
-        record = bench.journal.record(run_id)
+        record = bench.journal.record(run_named(bench, run_id))
         if number:
             result = bench.shown(_with_result(bench, record, number), reveal=reveal).value
             if not as_json:
-                say(running.budgeted(bench, running.value_text(result) or ""))
+                say(showing.budgeted(bench, showing.value_text(result) or ""))
             elif options.agent:
-                say_json(running.budgeted_value(result, bench.settings.limits.output_tokens))
+                say_json(showing.budgeted_value(result, bench.settings.limits.output_tokens))
             else:
                 say_json(result)
             return
@@ -111,7 +116,7 @@ def show(
             say_json(shown.to_json())
         else:
             text = shown.code.removesuffix("\n") if code else run_report.whole(shown)
-            say(running.budgeted(bench, text))
+            say(showing.budgeted(bench, text))
             if shown is not record and not options.agent:
                 notice("Personal data is masked in this run; --reveal shows it.")
 
@@ -141,14 +146,14 @@ def replay(
     No server is started, and the workspace is left as it is. With FILE, that script is tried
     instead, and stderr shows how its output and tokens differ.
     """
-    code = None if file is None else running.read_script(file)
+    code = None if file is None else read_script(file)
 
     async def work(bench: Workbench) -> int:
-        before = bench.shown(bench.journal.record(run_id), reveal=reveal)
+        before = bench.shown(bench.journal.record(run_named(bench, run_id)), reveal=reveal)
         request = bench.replay(before.id, code, live=live)
         after = await running.shown_run(bench, request, as_json=as_json, reveal=reveal)
         if code is not None:
-            notice(running.budgeted(bench, run_report.comparison(before, after)))
+            notice(showing.budgeted(bench, run_report.comparison(before, after)))
         return running.exit_status(after)
 
     return with_workbench(options, work, notices=live)

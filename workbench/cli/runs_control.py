@@ -9,7 +9,7 @@ import click
 from workbench.cli import completion
 from workbench.cli.common import Command, common_options, json_option
 from workbench.cli.console import say, say_json
-from workbench.cli.running import parse_object
+from workbench.cli.inputs import parse_object
 from workbench.cli.session import with_workbench
 from workbench.core import Workbench
 from workbench.errors import NotFoundError, WorkbenchError

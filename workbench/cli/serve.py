@@ -15,6 +15,7 @@ import click
 from workbench.cli.common import common_options
 from workbench.cli.console import notice
 from workbench.cli.session import with_workbench
+from workbench.cli.terms import dry_run_option, privacy_option
 from workbench.core import Workbench
 from workbench.errors import WorkbenchError
 from workbench.project.options import Options
@@ -32,12 +33,8 @@ _TOKEN = "MCP_WORKBENCH_TOKEN"
     help=f"Serve Streamable HTTP on loopback, with the bearer token in {_TOKEN} or a new one.",
 )
 @click.option("--token-ttl", type=float, metavar="SECONDS", help="Let the token expire.")
-@click.option(
-    "--privacy",
-    type=click.Choice([it.value for it in PrivacyMode], False),
-    help="Where personal data is masked.",
-)
-@click.option("--dry-run", is_flag=True, help="Make only the calls marked read-only.")
+@privacy_option
+@dry_run_option
 @common_options
 def command(
     options: Options, port: int | None, token_ttl: float | None, privacy: str | None, dry_run: bool

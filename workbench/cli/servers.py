@@ -2,23 +2,24 @@
 
 import contextlib
 import threading
+from pathlib import Path
 
 import click
 
 from workbench.cli import completion, servers_import
-from workbench.cli.common import common_options, json_option
+from workbench.cli.common import Group, common_options, json_option
 from workbench.cli.console import notice, say, say_json, say_table
-from workbench.cli.running import budgeted
 from workbench.cli.session import with_workbench
+from workbench.cli.showing import budgeted
 from workbench.core import Workbench
 from workbench.errors import CallError
 from workbench.project.options import Options
-from workbench.servers.state import ServerState
+from workbench.servers.state import ServerState, ServerStatus
 from workbench.text import plural, visible
 from workbench.tokens.counting import ENCODING
 
 
-@click.group("servers", invoke_without_command=True, subcommand_metavar="[COMMAND]")
+@click.group("servers", cls=Group, invoke_without_command=True, subcommand_metavar="[COMMAND]")
 @click.option("--cached", is_flag=True, help="Start none: show them as last listed.")
 @json_option
 @common_options
@@ -30,7 +31,7 @@ def command(options: Options, cached: bool, as_json: bool) -> None:
         if as_json:
             say_json([it.to_json() for it in states])
         elif states:
-            _show(states, f"{bench.project.root}/")
+            _show(states, bench.project.root)
         else:
             notice("There are no servers. Add yours to .mcp.json, or run `servers import`.")
 
@@ -38,19 +39,26 @@ def command(options: Options, cached: bool, as_json: bool) -> None:
         with_workbench(options, work)
 
 
-def _show(states: list[ServerState], root: str) -> None:
+def _show(states: list[ServerState], root: Path) -> None:
     say_table(
         ("server", "status", "tools", "tokens", "transport", "source"),
         [
-            (it.name, it.status, it.tools, it.tokens, it.transport, it.source.removeprefix(root))
+            (it.name, it.status, it.tools, it.tokens, it.transport, _short(it.source, root))
             for it in states
         ],
     )
     tools, tokens = sum(it.tools for it in states), sum(it.tokens for it in states)
     say(f"\n{plural(tools, 'tool')}, whose definitions take {tokens:,} tokens ({ENCODING}).")
     for it in states:
-        if it.error:
+        if it.error and it.status is not ServerStatus.UNTRUSTED:  # A notice has told of those.
             say(visible(f"{it.name}: {it.error}"))
+
+
+def _short(source: str, root: Path) -> str:
+    path = Path(source)
+    if path.is_relative_to(root):
+        return str(path.relative_to(root))
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else source
 
 
 command.add_command(servers_import.command)
@@ -88,14 +96,15 @@ def login(options: Options, name: str, no_browser: bool, as_json: bool) -> int:
 
 @command.command("logout")
 @click.argument("name", shell_complete=completion.server_names)
+@json_option
 @common_options
-def logout(options: Options, name: str) -> None:
+def logout(options: Options, name: str, as_json: bool) -> None:
     """Forget a server's OAuth tokens."""
 
     async def work(bench: Workbench) -> None:
         bench.require_person("sign out of a server")
         bench.servers.logout(name)
-        say(f"No login to {name} is kept.")
+        say_json({"name": name}) if as_json else say(f"No login to {name} is kept.")
 
     with_workbench(options, work)
 

@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from workbench.cli.console import notice
 from workbench.core import Workbench
+from workbench.errors import NotFoundError
 from workbench.project.options import Options
+from workbench.runs.history import RunFilter
 from workbench.servers.state import ServerStatus
 from workbench.text import plural
 
@@ -32,13 +34,23 @@ def with_workbench(
     return asyncio.run(main())
 
 
+def run_named(bench: Workbench, name: str) -> str:
+    """`last` is the caller's own newest run: an agent may have made a newer one meanwhile."""
+    if name != "last":
+        return name
+    if not (own := bench.journal.runs(1, RunFilter(agent=bench.options.agent or ""))):
+        raise NotFoundError("You have made no run in this project yet, so there is no last one.")
+    return own[0].id
+
+
 def warm_up(options: Options) -> None:
     """Build the runtime and list the tools, so that an agent's first call is quick."""
 
     async def work(bench: Workbench) -> None:
         await bench.sandbox.ready()
         for it in await bench.connect_all():
-            notice(f"{it.name}: {it.error or plural(it.tools, 'tool')}")
+            if it.status is not ServerStatus.DISABLED:
+                notice(f"{it.name}: {it.error or plural(it.tools, 'tool')}")
 
     with_workbench(options, work)
 

@@ -1,24 +1,25 @@
 """`mcp-workbench skills`: listing, showing, running, testing and checking them."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
 
+from workbench.catalog.signatures import first_sentence
 from workbench.cli import completion, skills_keeping, skills_making
-from workbench.cli.common import common_options, json_option
-from workbench.cli.console import notice, say, say_json, say_table
-from workbench.cli.running import arg_option, request_of, run_and_show, terms_options
+from workbench.cli.common import Group, common_options, json_option
+from workbench.cli.console import fitted, notice, say, say_json, table
+from workbench.cli.running import run_and_show
 from workbench.cli.session import with_workbench
+from workbench.cli.terms import arg_option, terms_options
 from workbench.core import Workbench
 from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.skills.library import Library
 from workbench.skills.skill import Skill
-from workbench.text import plural
+from workbench.text import decode, plural, visible
 
 
-@click.group("skills")
+@click.group("skills", cls=Group)
 @common_options
 def command(options: Options) -> None:
     """Make, test and curate skills."""
@@ -34,8 +35,6 @@ for _each in (*skills_making.COMMANDS, *skills_keeping.COMMANDS):
 @common_options
 def list_skills(options: Options, own: bool, as_json: bool) -> None:
     """List the project's skills, then the bundled ones."""
-    from workbench.catalog.signatures import first_sentence
-
     library = Library(Project.find(options.project))
     skills = (library.own if own else library.all)(agent=options.agent is not None)
     if as_json:
@@ -43,12 +42,15 @@ def list_skills(options: Options, own: bool, as_json: bool) -> None:
     elif not skills:
         notice("There are no skills yet. Make one with `mcp-workbench skills promote`.")
     else:
-        rows = [
-            (it.name, it.version, it.status, "bundled" if it.bundled else "project",
-             it.problem or first_sentence(it.description, 70))
-            for it in skills
-        ]  # fmt: skip
-        say_table(["NAME", "VERSION", "STATUS", "FROM", "DESCRIPTION"], rows)
+        say(fitted(table(("skill", "version", "status", "from", "description"), map(_row, skills))))
+        for it in skills:
+            if it.problem:
+                say(visible(f"{it.name}: {it.problem}"))
+
+
+def _row(skill: Skill) -> tuple[str, ...]:
+    origin = "bundled" if skill.bundled else "project"
+    return skill.name, skill.version, skill.status, origin, first_sentence(skill.description, 120)
 
 
 @command.command()
@@ -58,7 +60,6 @@ def list_skills(options: Options, own: bool, as_json: bool) -> None:
 def show(options: Options, name: str, as_json: bool) -> None:
     """Print a skill's SKILL.md and its code."""
     from workbench.skills.curation import pending_changes
-    from workbench.text import decode
 
     library = Library(Project.find(options.project))
     skill = library.usable(name, agent=options.agent is not None)
@@ -87,9 +88,11 @@ def run(options: Options, name: str, pairs: tuple[str, ...], as_json: bool, **te
 
     async def work(bench: Workbench) -> int:
         skill = bench.skills.usable(name, agent=options.agent is not None)
-        request = request_of(skill.call(), pairs, terms)
-        request = replace(request, args=skills_making.fitted(skill, request.args, pairs))
-        return await run_and_show(bench, request, as_json=as_json)
+        request = skills_making.request_to_run(skill, pairs, terms)
+        status = await run_and_show(bench, request, as_json=as_json)
+        if skill.signature and not skill.signature.takes(request.args):
+            notice(f"Each --arg is a keyword of {skill.module}.run{skill.signature.text}")
+        return status
 
     return with_workbench(options, work)
 
@@ -100,7 +103,10 @@ def run(options: Options, name: str, pairs: tuple[str, ...], as_json: bool, **te
 @json_option
 @common_options
 def test(options: Options, names: tuple[str, ...], bundled: bool, as_json: bool) -> int:
-    """Run the recorded tests of the project's skills, or of the named ones. No server starts."""
+    """Run skills' recorded tests, with no server.
+
+    It takes the project's own skills, or the named ones.
+    """
     from workbench.skills.rig import Rig
     from workbench.skills.testing import Verdict, run_cases
 
@@ -131,7 +137,10 @@ def test(options: Options, names: tuple[str, ...], bundled: bool, as_json: bool)
 @json_option
 @common_options
 def check(options: Options, names: tuple[str, ...], bundled: bool, as_json: bool) -> int:
-    """Compare what the project's skills, or the named ones, use with the servers' tools."""
+    """Compare what skills use with the servers' tools as they are now.
+
+    It takes the project's own skills, or the named ones.
+    """
     from workbench.skills import drift
     from workbench.skills.rig import Rig
 
@@ -154,4 +163,7 @@ def _chosen(bench: Workbench, names: tuple[str, ...], bundled: bool) -> list[Ski
     library, agent = bench.skills, bench.options.agent is not None
     if names:
         return [library.get(it, agent=agent) for it in dict.fromkeys(names)]
-    return library.all(agent=agent) if bundled else library.own(agent=agent)
+    chosen = library.all(agent=agent) if bundled else library.own(agent=agent)
+    if not chosen:
+        notice("This project has no skills of its own. --all takes the bundled ones.")
+    return chosen

@@ -22,7 +22,10 @@ def _library(options: Options, action: str) -> Library:
 @json_option
 @common_options
 def approve(options: Options, name: str, as_json: bool) -> None:
-    """Let agents find and run a skill as it is now. `skills show` prints it for review."""
+    """Let agents find and run a skill as it is now.
+
+    `skills show` prints it for review.
+    """
     from workbench.skills import curation
 
     library = _library(options, "approve")
@@ -86,8 +89,9 @@ def rename(options: Options, name: str, new_name: str, as_json: bool) -> None:
 @click.command()
 @click.argument("name", shell_complete=completion.own_skill_names)
 @yes_option
+@json_option
 @common_options
-def delete(options: Options, name: str, yes: bool) -> int:
+def delete(options: Options, name: str, yes: bool, as_json: bool) -> int:
     """Remove a skill. A copy stays in the project's private folder."""
     from workbench.skills import curation, shelving
 
@@ -96,10 +100,12 @@ def delete(options: Options, name: str, yes: bool) -> int:
     shelving.require_own(library, skill)
     for note in curation.still_imported(library, skill):
         notice(f"note: {note}")
-    if not confirm(f"Delete {skill.name}?", yes=yes):
-        return 1
-    say(f"Deleted {skill.name}. A copy is in {shelving.remove(library, skill)}.")
-    return 0
+    kept = shelving.remove(library, skill) if confirm(f"Delete {skill.name}?", yes=yes) else None
+    if as_json:
+        say_json({"name": skill.name, "deleted": bool(kept), "copy": str(kept) if kept else None})
+    else:
+        say(f"Deleted {skill.name}. A copy is in {kept}." if kept else "Nothing was deleted.")
+    return 0 if kept else 1
 
 
 @click.command()

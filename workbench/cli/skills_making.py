@@ -9,14 +9,16 @@ import click
 from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json
-from workbench.cli.running import arg_option, read_script, request_of, show, terms_options
-from workbench.cli.session import with_workbench
+from workbench.cli.inputs import read_script
+from workbench.cli.session import run_named, with_workbench
+from workbench.cli.showing import show
+from workbench.cli.terms import arg_option, request_of, terms_options
 from workbench.core import Workbench
 from workbench.errors import WorkbenchError
 from workbench.project.options import Options
 from workbench.runs.record import Status
+from workbench.runs.request import RunRequest
 from workbench.skills.skill import Skill
-from workbench.text import Json
 
 _case_option = click.option("--case", required=True, metavar="NAME", help="The test's name.")
 _replace_option = click.option("--replace", "replacing", is_flag=True, help="Replace that test.")
@@ -43,17 +45,20 @@ def promote(
     preview: bool,
     as_json: bool,
 ) -> None:
-    """Make a skill, with its first test, from a successful run."""
+    """Make a skill, with its first test, from a successful run.
+
+    RUN_ID may be `last`, for your own newest run.
+    """
     from workbench.skills import promotion
     from workbench.skills.rig import Rig
 
     async def work(bench: Workbench) -> None:
-        rig = Rig(bench.parts, bench.runner)
+        rig, run = Rig(bench.parts, bench.runner), run_named(bench, run_id)
         if replacing or preview:
             bench.require_person("replace or preview a skill")
         if options.agent:
             made = await promotion.propose_draft(
-                rig, run_id, name, description, options.agent, constants
+                rig, run, name, description, options.agent, constants
             )
         elif (old := rig.library.find(name)) and not (replacing or preview):
             kind = "bundled skill" if old.bundled else "skill"
@@ -62,7 +67,7 @@ def promote(
                 "difference with --preview, or make a new version with --replace."
             )
         else:
-            made = await promotion.Promotion(rig, run_id).propose(name, description, constants)
+            made = await promotion.Promotion(rig, run).propose(name, description, constants)
         skill = made.skill if preview else promotion.save(rig, made)
         notes = [*made.notes, *(f"This breaks callers. {it}" for it in made.changes.breaking)]
         if preview and not (as_json or made.replaces):
@@ -119,9 +124,10 @@ def record(
         bench.require_person("change a skill's tests")
         skill = bench.skills.usable(name)
         curation.check_new_case(bench.skills, skill, case, replacing=replacing)
-        request = request_of(read_script(script) if script else skill.call(), pairs, terms)
-        if not script:
-            request = replace(request, args=fitted(skill, request.args, pairs))
+        if script:
+            request = request_of(read_script(script), pairs, terms)
+        else:
+            request = request_to_run(skill, pairs, terms)
         before = workspace_files(bench.project.workspace)
         ran = await (await bench.start(request)).wait()
         if ran.status is not (Status.ERROR if fails else Status.OK):
@@ -146,13 +152,16 @@ def record(
 def add_test(
     options: Options, name: str, run_id: str, case: str | None, replacing: bool, as_json: bool
 ) -> None:
-    """Keep an earlier run of a skill, or of a script that imports it, as a test."""
+    """Keep an earlier run as a test of a skill.
+
+    The run is of the skill itself, or of a script that imports it.
+    """
     from workbench.skills import curation
     from workbench.skills.rig import Rig
 
     async def work(bench: Workbench) -> None:
         bench.require_person("change a skill's tests")
-        skill, ran = bench.skills.usable(name), bench.journal.record(run_id)
+        skill, ran = bench.skills.usable(name), bench.journal.record(run_named(bench, run_id))
         named = case or f"run-{ran.id}"
         curation.check_new_case(bench.skills, skill, named, replacing=replacing)
         done = await curation.add_test(Rig(bench.parts, bench.runner), skill, ran, named)
@@ -170,14 +179,14 @@ def report(skill: Skill, said: str, notes: Iterable[str], as_json: bool, **more:
     say_json(skill.to_json() | {"notes": notes, **more}) if as_json else say(said)
 
 
-def fitted(skill: Skill, args: Json, pairs: tuple[str, ...]) -> Json:
+def request_to_run(skill: Skill, pairs: tuple[str, ...], terms: dict[str, Any]) -> RunRequest:
     """`--arg zip=10115` stays text where run() asks for text."""
+    request = request_of(skill.call(), pairs, terms)
     typed = dict(it.split("=", 1) for it in pairs)
     parameters = skill.signature.parameters if skill.signature else ()
     texts = {it.name for it in parameters if it.type.removesuffix(" | None") == "str"}
-    return {
-        k: typed[k] if k in texts and type(v) in (int, float, bool) else v for k, v in args.items()
-    }
+    scalars = {name for name, it in request.args.items() if type(it) in (int, float, bool)}
+    return replace(request, args=request.args | {name: typed[name] for name in texts & scalars})
 
 
 COMMANDS = (promote, record, add_test)

@@ -4,7 +4,7 @@ import click
 
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import say, say_json
-from workbench.cli.running import read_input
+from workbench.cli.inputs import read_input
 from workbench.project.options import Options
 from workbench.text import plural
 from workbench.tokens.counting import ENCODING, count

@@ -6,8 +6,8 @@ from workbench.catalog.tool import Detail
 from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json
-from workbench.cli.running import budgeted
 from workbench.cli.session import tell_of_failed_servers, with_workbench
+from workbench.cli.showing import budgeted
 from workbench.core import Workbench
 from workbench.project.options import Options
 from workbench.text import plural

@@ -16,7 +16,10 @@ from workbench.text import plural, visible
 @json_option
 @common_options
 def command(options: Options, yes: bool, as_json: bool) -> int:
-    """Trust the project's server configs and settings, as they are now."""
+    """Trust the project's server configs and settings.
+
+    It shows what they would allow, and asks. A later change to them needs trust again.
+    """
     require_person(options, "trust files")
     setup = Setup(Project.find(options.project), Options())
     show = notice if as_json else say

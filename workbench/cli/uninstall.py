@@ -17,7 +17,10 @@ from workbench.project.options import Options
 @json_option
 @common_options
 def command(options: Options, name: str, user: bool, yes: bool, as_json: bool) -> int:
-    """Undo `install`: remove the gateway, and put back the servers that were moved."""
+    """Take the gateway out of an agent's config.
+
+    This undoes `install`, and puts back the servers that were moved.
+    """
     require_person(options, "change an agent's config")
     installation = Installation(agent_named(name), options, user=user)
     nothing = f"The gateway is not in {installation.path}."

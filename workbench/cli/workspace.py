@@ -2,7 +2,7 @@
 
 import click
 
-from workbench.cli.common import common_options, json_option, yes_option
+from workbench.cli.common import Group, common_options, json_option, yes_option
 from workbench.cli.console import confirm, notice, say, say_json, size, table
 from workbench.errors import StorageError
 from workbench.project.folders import Project
@@ -13,7 +13,7 @@ from workbench.text import plural
 _MOST_LISTED = 40
 
 
-@click.group("workspace")
+@click.group("workspace", cls=Group)
 @common_options
 def command(options: Options) -> None:
     """Look after the files that scripts see at /workspace."""

@@ -61,7 +61,10 @@ class Library:
         skill = self.find(name)
         if skill is None:
             known = [it.module if "_" in name else it.name for it in self.all(agent=agent)]
-            raise NotFoundError(f'There is no skill "{name}".{did_you_mean(name, known)}')
+            listing = "" if agent else " `mcp-workbench skills list` shows them."
+            raise NotFoundError(
+                f'There is no skill "{name}".{did_you_mean(name, known) or listing}'
+            )
         if agent and not skill.approved:
             raise NotFoundError(
                 f'There is no approved skill "{name}". A draft waits until the user approves it, '

@@ -4,6 +4,7 @@ Only the header is read, and by brackets alone: the host's Python may not know t
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 _HEADER = re.compile(r"^(async[ \t]+)?def[ \t]+run\b[ \t]*(?:\[[^\n]*?\])?\(", re.MULTILINE)
@@ -30,6 +31,11 @@ class Signature:
     returns: str
     is_async: bool
     open_ended: bool  # It has `**more`.
+
+    def takes(self, keywords: Collection[str]) -> bool:
+        """Whether they are all its parameters', and leave none without a value."""
+        known = self.open_ended or {*keywords} <= {it.name for it in self.parameters}
+        return known and all(it.name in keywords for it in self.parameters if it.default is None)
 
 
 def read(source: str) -> Signature | None:
