@@ -20,6 +20,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -68,7 +69,7 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
 
 def compact(value: Any) -> str:
     """JSON as a model reads it: no padding, and no escapes for other scripts' letters."""
-    return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return well_formed(_compact(value))
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from workbench.errors import Fault
-from workbench.runs import results
 from workbench.runs.events import CallBegan, CallEnded
 from workbench.runs.journal import CallEntry
 from workbench.runs.parts import Parts
@@ -34,8 +33,6 @@ class Passage:
     announced: bool = False
     result: Json | None = None
     text: str = ""  # What a model would have read.
-    value: Any = None  # What the script got.
-    decoded: bool = False
     delay: float = 0
 
     def update(self, **changes: Any) -> None:
@@ -91,8 +88,6 @@ class Bookkeeper:
         entries = [self._entry(it) for it in passages]
         if self._run.page and entries:
             self._run.page.write_calls(entries)
-        for it in filter(_shows_a_shape, passages):
-            self._parts.directory.shapes.learn(it.call.tool, it.value)
 
     def _entry(self, passage: Passage) -> CallEntry:
         passage.update(tokens=counting.count(passage.text))
@@ -107,14 +102,3 @@ async def sized(characters: int, work: Callable[..., T], *arguments: Any) -> T:
     if characters < LARGE:
         return work(*arguments)
     return await asyncio.to_thread(work, *arguments)
-
-
-def _shows_a_shape(passage: Passage) -> bool:
-    request = passage.request
-    return (
-        passage.decoded
-        and passage.sent is not None
-        and request.target in ("tool", "function")
-        and request.form == "value"
-        and not results.is_binary(passage.value)
-    )

@@ -18,7 +18,6 @@ from workbench.runs.recording import RecordedCall, key_of
 from workbench.runs.request import CallRequest, Mode
 from workbench.runs.run import Run
 from workbench.runs.targets import Target
-from workbench.servers.state import ServerStatus
 from workbench.text import Json, compact
 
 _MOST_IN_FLIGHT = 100
@@ -84,8 +83,7 @@ class CallPath:
         pool = self._parts.pool
         servers = targets.servers_needed(self._parts, passage.request)
         for server in servers:
-            if pool.state(server).status is ServerStatus.READY:
-                await pool.connect(server)
+            if pool.is_current(server):
                 continue
             if pool.listing(server):
                 self._rule(passage.call.tool, read_only=False, destructive=None)
@@ -202,19 +200,20 @@ class CallPath:
         return Answer(passage.call.tool, error=CallError(error.kind, message), delay=passage.delay)
 
     async def _succeeded(self, passage: Passage) -> Answer:
-        try:
-            if (result := passage.result) is not None:
-                passage.text = results.text_of(result)
-                form = passage.request.form
-                passage.value = await sized(len(passage.text), self._for_script, result, form)
-                passage.decoded = True
-        finally:
-            self._books.close(passage)
+        request, result = passage.request, passage.result
+        passage.text = results.text_of(result) if result else ""
+        self._books.close(passage)
+        if result is None:
+            return Answer(passage.call.tool)
+        value = await sized(len(passage.text), self._for_script, result, request.form)
+        plain = request.form == "value" and not results.is_binary(value)
+        if plain and passage.sent and request.target in ("tool", "function"):
+            self._parts.directory.shapes.learn(passage.call.tool, value)
         if self._mode is PrivacyMode.OUTPUT and len(passage.text) < LARGE:
-            self._learn(passage.value)
+            self._learn(value)
         elif self._mode is PrivacyMode.OUTPUT:  # While the script works on it.
-            self._run.later(asyncio.to_thread(self._learn, passage.value))
-        return Answer(passage.call.tool, passage.value, delay=passage.delay)
+            self._run.later(asyncio.to_thread(self._learn, value))
+        return Answer(passage.call.tool, value, delay=passage.delay)
 
     def _for_script(self, result: Json, form: str) -> Any:
         value = results.decode(result, form)

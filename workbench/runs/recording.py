@@ -11,6 +11,8 @@ from workbench.errors import Fault
 from workbench.runs.record import CallStatus
 from workbench.text import Json
 
+_canonical = json.JSONEncoder(sort_keys=True).encode
+
 
 @dataclass(frozen=True)
 class RecordedCall:
@@ -44,7 +46,7 @@ def key_of(name: str, arguments: Json) -> str:
     server, separator, tool = name.partition("__" if "__" in name or "." not in name else ".")
     spelled = {python_name(key): value for key, value in arguments.items()}
     names = [python_name(server), python_name(tool) if separator else ""]
-    text = json.dumps([names, spelled], sort_keys=True)
+    text = _canonical([names, spelled])
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 

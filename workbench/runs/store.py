@@ -108,6 +108,8 @@ class Store:
             migrate(database, name)
             # NORMAL survives a killed process, and costs no sync for each call.
             database.execute("PRAGMA synchronous = NORMAL")
+            # A checkpoint syncs twice, and by default every other large result would wait for one.
+            database.execute("PRAGMA wal_autocheckpoint = 4000")
             database.execute("PRAGMA foreign_keys = ON")
             database.execute("PRAGMA journal_size_limit = 67108864")
         except BaseException:

@@ -25,6 +25,7 @@ from workbench.sandbox.wire import HEADER, Kind
 from workbench.text import Json, well_formed
 
 _MOUNT_POINTS = ("workspace", "tmp", "servers", "skills", "python", "packages")
+_parse = json.JSONDecoder(parse_constant=str).decode
 _MARK = re.compile(r"\0([1-9][0-9]{0,8})\0")  # As wasm/guest/trail.py writes it.
 
 
@@ -179,7 +180,7 @@ class Instance:
         while True:
             kind, body = await self._frame()
             try:
-                message = json.loads(body, parse_constant=str)
+                message = _parse(body.decode())
                 if b"\\ud" in body:
                     message = _well_formed(message)
             except (ValueError, RecursionError):

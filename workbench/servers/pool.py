@@ -74,6 +74,10 @@ class ServerPool:
         """The last known tools. None for a server never listed, untrusted or disabled."""
         return self._server(name).listing()
 
+    def is_current(self, name: str) -> bool:
+        """Whether `connect` would have nothing to do."""
+        return name in self._wanted and self._server(name).is_current
+
     def responsive(self) -> list[str]:
         """The servers worth waiting for unasked: all but those that lately hung, never listed."""
         return [name for name, server in self._servers.items() if not server.silent()]

@@ -29,6 +29,8 @@ from workbench.text import Json, compact
 
 MAX_PAGES = 1000
 
+_strictly = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
 
 class Session:
     """`opened` must be entered and left by one task; any task may make requests meanwhile."""
@@ -130,7 +132,7 @@ class Session:
     def _check_sendable(self, value: Any) -> None:
         """The SDK would lose the connection over a lone surrogate, and send NaN as null."""
         try:
-            size = len(json.dumps(value, ensure_ascii=False, allow_nan=False).encode())
+            size = len(_strictly(value).encode())
         except UnicodeEncodeError:
             problem = "hold a lone surrogate, which is not text. Remove or replace it"
         except (ValueError, TypeError, RecursionError) as error:

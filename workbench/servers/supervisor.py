@@ -96,6 +96,11 @@ class Supervisor:
             protocol=self._session.protocol if self._session else None,
         )
 
+    @property
+    def is_current(self) -> bool:
+        link = self._session and self._session.link
+        return bool(link and link.cause is None and self._listed >= link.changes)
+
     async def session(self) -> "Session":
         """The open session with its tools listed, after whatever start or restart that takes."""
         if barred := self.barred():
