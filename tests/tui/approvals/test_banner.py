@@ -140,3 +140,16 @@ async def test_a_reason_typed_without_a_pause_reaches_the_agent_whole(project, o
 
     await asyncio.to_thread(person)
     assert (await ending(run)).calls[0].error == "The user denied mock__append: a bad idea"
+
+
+async def test_the_bell_rings_for_a_call_only_while_the_user_is_in_another_window(project):
+    rung = []
+    async with watching(project) as (app, agent):
+        app.app.bell = lambda: rung.append(True)
+        for away in (False, True):
+            app.app.app_focus = not away
+            run = await start(agent, "await call_tool('mock__wipe')")
+            await app.sees("asks to call mock__wipe")
+            assert len(rung) == away
+            run.cancel()
+            await app.loses("asks to call")

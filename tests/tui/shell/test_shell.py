@@ -65,6 +65,10 @@ async def test_the_palette_leads_to_an_action_or_says_where_it_works(project):
         await app.sees("1  # 1")
         await app.command("step over")
         await app.sees("It works in the debugger.")
+        await app.command("go to runs")
+        await app.sees("No runs yet")
+        await app.command("every key")
+        await app.sees("In Runs")
 
 
 async def test_an_error_goes_with_the_next_action_but_not_with_typing(project, monkeypatch):

@@ -91,6 +91,8 @@ class ApprovalBanner(Widget, Connected):
             if self.asking:
                 self._arguments = one_line(compact(self.asking.waiting.call.arguments))
                 self._clock.resume()
+                if not self.app.app_focus:  # The user is in another window, and time is short.
+                    self.app.bell()
             else:
                 self._clock.pause()
             self.refresh_bindings()
