@@ -148,7 +148,16 @@ def test_a_missing_path_or_a_folder_with_no_logs_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "stamp", ["2025-06-01T00:00:00.000Z", "2025-06-01 02:00+02:00", 1748736000, "1748736000000"]
+    "stamp",
+    [
+        "2025-06-01T00:00:00.000Z",
+        "2025-06-01 02:00+02:00",
+        1748736000,
+        "1748736000000",
+        1748736000 * 10**6,
+        1748736000 * 10**9,
+        "2025-06-01 00:00:00 UTC",
+    ],
 )
 def test_timestamps_are_read_in_their_usual_forms(stamp):
     assert moment(stamp) == 1748736000

@@ -74,6 +74,8 @@ def test_a_deprecated_skill_leaves_search_and_warns_its_callers(cli, skills, pro
     assert skills("run", "caller").stdout.endswith('Use "twice" instead.\n10\n')
     assert 'line 1: The skill "double" is deprecated' in skills("check", "caller").stdout
     skills("test", "caller")
+    skills("delete", "twice", "--yes")
+    assert 'replacement "twice" is gone' in skills("check", "double").stdout
 
 
 def test_renaming_keeps_approval_and_callers_and_deleting_keeps_a_copy(skills, project):
@@ -108,6 +110,20 @@ def test_an_installed_skill_is_valid_its_command_works_and_edits_are_not_overwri
     assert cli(*command.split()[1:]).stdout.startswith("4\n")
     installed.write_text(installed.read_text() + "My note.")
     assert "--force" in skills("install", "double", "--user", status=2).stderr
+
+
+def test_an_installed_copy_that_falls_behind_is_pointed_out(cli, skills, project):
+    def behind():
+        found = data(cli("doctor", "--json", *flags(mock_options(project))))
+        return [it["remedy"] for it in found if "out of date" in it["message"]]
+
+    write_skill(project, "double")
+    skills("approve", "double")
+    skills("install", "double", "--to", "claude")
+    assert behind() == []
+    skills("deprecate", "double")
+    assert behind() == ["Run `mcp-workbench skills install double`."]
+    assert ".claude/skills/double. Delete" in skills("rename", "double", "twice").stderr
 
 
 def test_one_import_line_runs_the_cases_under_pytest(project):

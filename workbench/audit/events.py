@@ -1,6 +1,7 @@
 """What an audit reads: a stream of calls, whichever log they come from."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -69,11 +70,11 @@ def _are_blocks(value: Any) -> bool:
 
 
 def moment(stamp: Any) -> float | None:
-    """A log's timestamp: ISO 8601, local unless it has a zone, or seconds or ms since the epoch."""
+    """A log's timestamp: ISO 8601, local unless it has a zone; or s, ms, µs or ns since 1970."""
     try:
         if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdigit():
-            return datetime.fromisoformat(stamp).timestamp()
+            return datetime.fromisoformat(re.sub(r" ?(UTC|GMT|z)$", "Z", stamp.strip())).timestamp()
         seconds = float(stamp)
     except (TypeError, ValueError, OverflowError, OSError):
         return None
-    return seconds / 1000 if seconds > 1e11 else seconds
+    return next((seconds / unit for unit in (1, 1e3, 1e6, 1e9) if 0 <= seconds / unit < 1e11), None)

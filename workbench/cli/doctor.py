@@ -202,7 +202,7 @@ async def _sandbox(bench: Workbench) -> AsyncIterator[Finding]:
 
 async def _skills(bench: Workbench) -> AsyncIterator[Finding]:
     """The servers were listed a moment ago, and those that failed have been reported."""
-    from workbench.skills import drift
+    from workbench.skills import drift, installing
     from workbench.skills.rig import Rig
 
     rig, sound = Rig(bench.parts, bench.runner), 0
@@ -221,6 +221,9 @@ async def _skills(bench: Workbench) -> AsyncIterator[Finding]:
         if it.status is SkillStatus.DRAFT:
             remedy = f"Read it, then run `mcp-workbench skills approve {it.name}`."
             yield Finding(check, Health.WARNING, "Agents cannot use a draft.", remedy)
+        elif not it.problem and (stale := installing.outdated(bench.skills, it)):
+            remedy = f"Run `mcp-workbench skills install {it.name}`."
+            yield Finding(check, Health.WARNING, f"Its copy in {stale[0]} is out of date.", remedy)
     said = f"{sound:,} of the project's {len(skills):,} pass `skills check`" if skills else "none"
     yield Finding("skills", Health.OK, said)
 

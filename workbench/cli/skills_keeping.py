@@ -101,6 +101,8 @@ def delete(options: Options, name: str, yes: bool, as_json: bool) -> int:
     for note in curation.still_imported(library, skill):
         notice(f"note: {note}")
     kept = shelving.remove(library, skill) if confirm(f"Delete {skill.name}?", yes=yes) else None
+    for note in curation.still_installed(library, skill) if kept else ():
+        notice(f"note: {note}")
     if as_json:
         say_json({"name": skill.name, "deleted": bool(kept), "copy": str(kept) if kept else None})
     else:

@@ -68,6 +68,7 @@ class DebugSession:
         self._real: _Subject | None = None  # None for a run that had already ended.
         self._past: _Subject | None = None
         self._leave: Callable[[], None] = lambda: None
+        self._dropping: asyncio.Future[Any] | None = None  # The loop keeps no task alive.
 
     async def launch(self, request: RunRequest, listener: Listener | None = None) -> Run:
         """Start a script under this debugger. `listener` hears the real run's events."""

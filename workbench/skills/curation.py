@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from workbench.errors import WorkbenchError
 from workbench.runs.record import RunRecord, Status
-from workbench.skills import pins, shelving
+from workbench.skills import installing, pins, shelving
 from workbench.skills.library import Library
 from workbench.skills.manifest import Manifest, checked_name
 from workbench.skills.promotion import next_version
@@ -125,7 +125,13 @@ def rename(library: Library, skill: Skill, name: str) -> Done:
             changed |= _with(other, other.manifest.with_metadata({"replaced-by": name}))
         callers += [Edit(other, other.name, changed)] if changed else []
     moved = shelving.move(library, Edit(skill, name, own), callers)
-    return Done(moved, tuple(f'"{it.name}" now uses the new name.' for it in callers))
+    notes = (f'"{it.name}" now uses the new name.' for it in callers)
+    return Done(moved, (*notes, *still_installed(library, skill)))
+
+
+def still_installed(library: Library, skill: Skill) -> tuple[str, ...]:
+    copies = installing.copies(library, skill)
+    return tuple(f"Agents still find its copy in {it}. Delete that folder." for it in copies)
 
 
 def still_imported(library: Library, skill: Skill) -> tuple[str, ...]:

@@ -72,6 +72,8 @@ def _upkeep(rig: Rig, skill: Skill) -> Found:
         yield WARNING, None, f"It has no test. Add one with `skills record {skill.name}`."
     if skill.signature is None:
         yield WARNING, None, f"{skill.script} defines no run()."
+    if skill.warning and skill.replacement and not rig.library.find(skill.replacement):
+        yield WARNING, None, f'Its replacement "{skill.replacement}" is gone. Deprecate it anew.'
     for name in skill.cases:
         try:
             read_case(skill, name)

@@ -1,6 +1,5 @@
 """Puts a skill where agents look for skills, with instructions that work there."""
 
-import contextlib
 import os
 import shlex
 from dataclasses import replace
@@ -39,6 +38,25 @@ def install(
     return targets
 
 
+def copies(library: Library, skill: Skill) -> list[Path]:
+    """Where the project holds a copy that `install` made."""
+    found = (library.project.root / it / skill.name for it in PLACES.values())
+    return [it for it in found if _installed(it).manifest.metadata.get(_MARK)]
+
+
+def outdated(library: Library, skill: Skill) -> list[Path]:
+    """The copies, edited by nobody, that `install` would now write otherwise."""
+    untouched = [it for it in copies(library, skill) if _is_untouched(it)]
+    return [it for it in untouched if _installed(it).files != _files(skill, None)]
+
+
+def _installed(target: Path) -> Skill:
+    try:
+        return Skill.of(target, folder.read_files(target))
+    except WorkbenchError as error:
+        return Skill(target.name, target, problem=str(error))
+
+
 def _files(skill: Skill, project: Path | None) -> dict[str, bytes]:
     left_out = (skill.manifest_file, PINS)
     files = {
@@ -56,12 +74,11 @@ def _files(skill: Skill, project: Path | None) -> dict[str, bytes]:
 
 
 def _is_untouched(target: Path) -> bool:
-    with contextlib.suppress(WorkbenchError):
-        files = folder.read_files(target)
-        if mark := Skill.of(target, files).manifest.metadata.get(_MARK):
-            plain = files.get(MANIFEST, b"").replace(mark.encode(), b"none")
-            return f"h{folder.digest_of(files | {MANIFEST: plain})[:16]}" == mark
-    return False
+    copy = _installed(target)
+    if not (mark := copy.manifest.metadata.get(_MARK)):
+        return False
+    plain = copy.files.get(MANIFEST, b"").replace(mark.encode(), b"none")
+    return f"h{folder.digest_of({**copy.files, MANIFEST: plain})[:16]}" == mark
 
 
 def _how_to_run(skill: Skill, project: Path | None) -> str:
