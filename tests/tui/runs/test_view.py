@@ -180,3 +180,9 @@ async def test_the_arrows_go_through_the_runs_found_while_the_search_is_typed(pr
         await app.sees("pear two")
         await app.press("down")
         await app.sees("pear one")
+
+
+async def test_a_direct_call_is_listed_by_its_tool(project):
+    async with watching(project) as (app, agent):
+        await agent.call("mock__echo", {})
+        await app.sees("call mock__echo")
