@@ -52,6 +52,22 @@ def test_an_id_or_a_python_path_gives_just_that_tool():
     assert names(CATALOG.search("my_browser.click")) == ["click"]
 
 
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("skills.tidy_up", ["tidy-up"]),
+        ("skills.tidy-up", ["tidy-up"]),
+        ("skills.tidy_up.run(folder, days?)", ["tidy-up"]),
+        ("`servers.files.read_file()`", ["read_file"]),
+        ("my_browser.click, skills__tidy-up files__read_file", ["click", "tidy-up", "read_file"]),
+        ("files.read_file files__read_file", ["read_file"]),
+    ],
+)
+def test_whatever_a_search_shows_as_a_name_gives_just_that(query, found):
+    skills = [Document(f"skills__{it}", "skills", it, "Tidy files.") for it in ("tidy-up", "tidy")]
+    assert names(CATALOG.search_with(query, skills)) == found
+
+
 def test_an_empty_query_lists_and_nonsense_finds_nothing():
     assert CATALOG.search(" ", limit=None) == CATALOG.tools()
     assert names(CATALOG.search("", server="my_browser", limit=1)) == ["take-screenshot"]

@@ -179,6 +179,7 @@ async def test_a_saved_skill_waits_for_a_persons_approval(connect, cli):
         await use(client, "save_skill", name="Bad Name!" * 20, fails=True, **skill)
         said = await use(client, "save_skill", name="count-orders", **skill)
         assert "skills approve count-orders" in said
+        assert "skills.count_orders.run(" in said
         await run(client, using, fails=True)
         cli("skills", "approve", "count-orders", "--yes")
         assert (await run(client, using)).startswith("4\n")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from workbench.catalog import signatures
-from workbench.catalog.names import python_names
+from workbench.catalog.names import names_in, python_name, python_names
 from workbench.catalog.schemas import as_dict, choices_of, parameters_of
 from workbench.catalog.search import Document, Index
 from workbench.catalog.shapes import Shapes
@@ -115,7 +115,7 @@ class Catalog:
     def search(
         self, query: str, *, server: str | None = None, limit: int | None = 10
     ) -> list[Tool]:
-        """The best tools first. An empty query lists them; an id or a Python path gives one."""
+        """The best tools first. An empty query lists them; ids or Python paths give theirs."""
         found = self.search_with(query, (), server=server, limit=limit)
         return [it for it in found if isinstance(it, Tool)]
 
@@ -136,10 +136,10 @@ class Catalog:
         if not query:
             listed: list[Tool | Document] = [*self.tools(server), *kept]
             return listed[:limit]
-        exact: Tool | Document | None = self.get(query) or self._at(query)
-        exact = exact or next((it for it in kept if it.id == query), None)
-        if exact and server in (None, exact.server):
-            return [] if limit == 0 else [exact]
+        for names in ([query], names_in(query)):
+            named = [it for name in names if (it := self._called(name, kept))]
+            if 0 < len(named) == len(names) and all(server in (None, it.server) for it in named):
+                return list(dict.fromkeys(named))[:limit]
         with self._searching:
             if self._index is None or (others and tuple(others) != self._others):
                 self._others = tuple(others)
@@ -153,6 +153,17 @@ class Catalog:
     @cached_property
     def _all(self) -> list[Tool]:
         return self.tools()
+
+    def _called(self, name: str, others: Sequence[Document]) -> Tool | Document | None:
+        """By its id, or by its path as a search shows it."""
+        if "." not in name and "__" not in name:
+            return None
+        path = name.replace("-", "_")
+        paths = (path, path.removesuffix(".run"))
+        fitting = (
+            it for it in others if name == it.id or f"{it.server}.{python_name(it.name)}" in paths
+        )
+        return self.get(name) or self._at(name) or next(fitting, None)
 
     def _at(self, path: str) -> Tool | None:
         module, _, function = path.partition(".")

@@ -45,6 +45,12 @@ def unused(name: str, taken: set[str], *, fold: bool = False) -> str:
     return candidate
 
 
+def names_in(query: str) -> list[str]:
+    """A query read as a list of ids or paths: "`a.b()`, servers.c.d" has a.b and c.d."""
+    found = re.split(r"[\s,`]+", re.sub(r"\([^()]*\)", " ", query[:2000]))
+    return [re.sub(r"^servers\.(?=.*\.)", "", it) for it in found if it]
+
+
 def words(name: str) -> list[str]:
     """The words of an identifier in any style: `getHTTPStatus` has get, HTTP and Status."""
     return _WORD.findall(name)

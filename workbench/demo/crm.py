@@ -175,7 +175,7 @@ def query_leads(
     limit: Annotated[int, Field(ge=1, le=5000)] = 100,
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> Leads:
-    """Find sales leads by exact email, company or status; with no filter, list them all."""
+    """Find sales leads by exact email, company or status; with no filter, page through all."""
     rows = server.db.where("leads", email=email, company=company, status=status)
     return Leads(leads=[_lead(row) for row in rows[offset : offset + limit]], total=len(rows))
 

@@ -94,7 +94,9 @@ class Gateway:
             raise WorkbenchError("This gateway makes dry runs only, so it saves no skill.")
         bench = self._bench
         skill = await save_draft(bench.parts, bench.runner, run_id, name, description)
+        signature = skill.signature.text if skill.signature else "()"
         return (
-            f'Saved "{skill.name}" as a draft. You can use it once the user has approved it, '
+            f'Saved "{skill.name}" as a draft: skills.{skill.module}.run{signature}\n'
+            "You can use it once the user has approved it, "
             f"in the app or with `mcp-workbench skills approve {skill.name}`."
         )

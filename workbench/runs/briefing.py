@@ -27,8 +27,8 @@ _ANYTHING: Json = {"destructiveHint": True}  # It does whatever the tools behind
 TOOLS = (
     _tool(
         "search_tools",
-        "Find tools and skills by what they do. An id or server.tool as the query gives that "
-        "tool. Read detail=full before using one.",
+        "Find tools and skills by what they do, or by ids or server.tool names. server=skills "
+        "lists skills. Read detail=full before use.",
         {"readOnlyHint": True},
         [],
         query=_TEXT,
@@ -47,8 +47,8 @@ TOOLS = (
         "Failed calls raise ToolError. asyncio.gather overlaps calls. args is a global dict. "
         "Standard library, no network. Only files in /workspace outlast a run. "
         "Skills: from skills import x; await x.run(). "
-        "Personal data shows as [EMAIL_1]; tools get the real value. "
-        "timeout is seconds. resume=<failed run's id> reuses its finished calls.",
+        "You see personal data as [EMAIL_1]; tools get the real value. "
+        "timeout is seconds, usually 30. resume=<failed run's id> reuses its finished calls.",
         _ANYTHING,
         ["code"],
         code=_TEXT,

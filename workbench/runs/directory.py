@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from workbench.catalog.catalog import Catalog
+from workbench.catalog.names import names_in
 from workbench.catalog.search import Document
 from workbench.catalog.shapes import Shapes
 from workbench.catalog.tool import Detail, Entry, Tool
@@ -93,8 +94,13 @@ class Directory:
         if server and server != _SKILLS:
             server = self.server_named(server)
         if server != _SKILLS or server in self.catalog.listings:
-            await self.complete([server] if server else self.servers_of(query) or None)
+            await self.complete([server] if server else self._servers_named_in(query))
         return await asyncio.to_thread(self.look_up, query, detail, server, limit, agent=agent)
+
+    def _servers_named_in(self, query: str) -> set[str] | None:
+        """None unless the query is all ids and paths, which need no other server's list."""
+        found = [self.servers_of(it) for it in names_in(query)]
+        return {name for it in found for name in it} if found and all(found) else None
 
     def look_up(
         self, query: str, detail: Detail, server: str | None, limit: int | None, *, agent: bool
