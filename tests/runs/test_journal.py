@@ -13,7 +13,7 @@ from workbench.runs import schema
 from workbench.runs.events import CallEnded
 from workbench.runs.history import RunFilter
 from workbench.runs.journal import Journal
-from workbench.runs.record import RunRecord, Status
+from workbench.runs.record import RunRecord, Status, title_of
 from workbench.runs.request import RunRequest
 
 MOCK = "from servers import mock\n"
@@ -29,6 +29,26 @@ async def test_a_run_reads_back_whole(bench):
     assert record.sha256 == hashlib.sha256(code.encode()).hexdigest()
     assert bench.journal.record(record.id[:6].upper()) == record
     assert RunRecord.from_json(record.to_json()) == record
+
+
+@pytest.mark.parametrize(
+    ("code", "title"),
+    [
+        (f"{MOCK}\n# Count them\nawait mock.items()", "Count them"),
+        ('"""\nCount them\n"""\n1', "Count them"),
+        (
+            f"{MOCK}x = await mock.items()\nx.sort()\nmock.echo(); mock.items()",
+            "mock.items, mock.echo",
+        ),
+        ("from skills import a_b; await a_b.run(**args)", "a_b.run"),
+        ("await call_tool('my-server__a', {'b': 1})", "my-server__a"),
+        ("import json\njson.loads('1')", "json.loads('1')"),
+        ("import json", "import json"),
+        (" \n", ""),
+    ],
+)
+def test_a_run_is_listed_by_its_comment_or_its_tools(code, title):
+    assert title_of(code) == title
 
 
 def test_reading_an_empty_project_creates_nothing(project):

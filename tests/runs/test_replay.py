@@ -130,6 +130,34 @@ async def test_resuming_the_first_attempt_again_repeats_no_write_of_a_later_one(
         assert (await bench.run(bench.resume(attempt.id, whole))).value == list("abcd")
 
 
+@pytest.mark.parametrize(
+    "attempts",
+    [
+        ["r a b !", "a b r"],
+        ["a r !", "a b r"],
+        ["r a !", "a b !", "a b r"],
+        ["r !", "a !", "a b r"],
+    ],
+    ids=" / ".join,
+)
+async def test_a_resumed_script_reads_what_has_been_written_since(bench, attempts):
+    lines = {"r": "await mock.items()", "!": "1 / 0"}
+    record = None
+    for steps in attempts:
+        code = "\n".join(lines.get(it, f"await mock.append(item='{it}')") for it in steps.split())
+        request = RunRequest(MOCK + code)
+        record = await bench.run(bench.resume(record.id, request) if record else request)
+    assert record.value == ["a", "b"]
+
+
+async def test_a_read_that_a_recorded_write_came_from_is_replayed_in_any_order(bench):
+    count = "await mock.append(item=str(len(await mock.items())))\n"
+    other = "await mock.append(item='other')\n"
+    first = await bench.run(MOCK + count + other + "1 / 0")
+    second = await bench.run(bench.resume(first.id, RunRequest(MOCK + other + count)))
+    assert [it.status for it in second.calls] == ["replayed"] * 3
+
+
 async def test_a_run_is_not_resumed_twice_at_once(bench):
     first = await bench.run("1 / 0")
     request = RunRequest("import asyncio\nawait asyncio.sleep(60)")

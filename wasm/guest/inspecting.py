@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import pprint
 import reprlib
 import traceback
@@ -15,8 +16,22 @@ from guest.clock import clock
 
 _MOST_VARIABLES = 300
 _MOST_CHARACTERS = 20_000
-_brief = reprlib.Repr(maxlevel=3, maxlist=5, maxdict=6, maxstring=120, maxother=120)
-_ample = reprlib.Repr(
+
+
+class _Repr(reprlib.Repr):
+    def repr_dict(self, x: dict[Any, Any], level: int) -> str:
+        """In the dict's own order, where reprlib would sort its keys."""
+        if x and level <= 0:
+            return "{...}"
+        pairs = [
+            f"{self.repr1(key, level - 1)}: {self.repr1(it, level - 1)}"
+            for key, it in itertools.islice(x.items(), self.maxdict)
+        ]
+        return "{" + ", ".join(pairs + ["..."] * (len(x) > self.maxdict)) + "}"
+
+
+_brief = _Repr(maxlevel=3, maxlist=5, maxdict=6, maxstring=120, maxother=120)
+_ample = _Repr(
     maxlevel=6, maxlist=50, maxtuple=50, maxset=50, maxdict=50, maxstring=4000, maxother=4000
 )
 
@@ -81,6 +96,6 @@ def evaluate(source: str, frame: FrameType, *, pretty: bool) -> Message:
 
 
 def _shown(value: Any) -> str:
-    """The true repr where it is short; reprlib reorders keys."""
+    """The true repr where it is short; reprlib reorders sets, and cuts what it does not know."""
     short = _ample.repr(value)
     return short if "..." in short else repr(value)

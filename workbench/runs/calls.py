@@ -14,7 +14,7 @@ from workbench.runs.events import CallProgressed
 from workbench.runs.parts import Parts
 from workbench.runs.policy import Ruling, Verdict
 from workbench.runs.record import Call, CallStatus
-from workbench.runs.recording import RecordedCall, key_of
+from workbench.runs.recording import LACKING, RecordedCall, key_of
 from workbench.runs.request import CallRequest, Mode
 from workbench.runs.run import Run
 from workbench.runs.targets import Target
@@ -156,6 +156,8 @@ class CallPath:
             self._run.emit(CallProgressed(self._run.id, passage.call.number, done, total, message))
 
         self._books.announce(passage, sending=True)
+        if not passage.read_only:
+            self._run.playback.note_write()
         passage.sent = time.perf_counter()
         try:
             passage.result = result = await target.send(passage.call.arguments, progress)
@@ -173,9 +175,9 @@ class CallPath:
         if recorded is None:
             if not self._replay.offline:
                 return False
-            wanted = f"{passage.call.tool}({compact(passage.call.arguments)[:300]})"
-            self._run.note(f"The recording lacks the call {wanted}.")
-            raise CallError(Fault.UNAVAILABLE, f"The recording lacks the call {wanted}.")
+            lack = f"{LACKING}{passage.call.tool}({compact(passage.call.arguments)[:300]})."
+            self._run.note(lack)
+            raise CallError(Fault.UNAVAILABLE, lack)
         passage.update(tool=recorded.tool, arguments=recorded.arguments)
         passage.read_only, passage.result = recorded.read_only, recorded.result
         passage.delay = recorded.ms / 1000

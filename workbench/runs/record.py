@@ -1,6 +1,7 @@
 """What is known about a run. `to_json` gives the public run record."""
 
 import hashlib
+import re
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -10,6 +11,9 @@ from workbench.errors import Fault
 from workbench.project.settings import PrivacyMode
 from workbench.text import Json
 from workbench.tokens.counting import ENCODING
+
+_IMPORTED = re.compile(r"\bfrom (?:servers|skills) import ([\w ,]+)")
+_CALLED = re.compile(r"""\bcall_tool\(\s*["']([^"'\n]+)["']|\b(\w+)\.(\w+)\(""")
 
 
 class Status(StrEnum):
@@ -190,9 +194,22 @@ def digest_of(code: str) -> str:
 
 
 def title_of(code: str) -> str:
-    lines = [text for line in code[:4000].split("\n") if (text := line.strip("#\"' \t"))]
-    telling = [it for it in lines if not it.startswith(("import ", "from "))]
-    return (telling or lines or [""])[0][:200]
+    """Its opening comment. Agents seldom write one, so else the tools that it names."""
+    code = code[:4000]
+    lines = [text for line in code.split("\n") if (text := line.strip()).strip("#\"' ")]
+    first = next((it for it in lines if not it.startswith(("import ", "from "))), "")
+    if not first.startswith(("#", '"', "'")) and (tools := _tools_named(code)):
+        return ", ".join(tools)[:200]
+    return (first or "".join(lines[:1])).strip("#\"' \t")[:200]
+
+
+def _tools_named(code: str) -> list[str]:
+    modules = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(code))))
+    found = (
+        by_id or (f"{module}.{name}" if module in modules else "")
+        for by_id, module, name in _CALLED.findall(code)
+    )
+    return [it for it in dict.fromkeys(found) if it]
 
 
 def _known(kind: Any, data: Json) -> Json:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from workbench.catalog.names import python_name
 from workbench.errors import Fault
 from workbench.runs.record import CallStatus
 from workbench.text import Json
+
+LACKING = "The recording lacks the call "
 
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
@@ -63,10 +66,46 @@ class Playback:
     def take(self, key: str) -> RecordedCall | None:
         places = self._by_key.get(key)
         while places:
-            if call := self._unused.pop(places.popleft(), None):
-                return call
+            if (place := places.popleft()) in self._unused and self._holds(place):
+                return self._hand_out(place)
         return None
+
+    def note_write(self) -> None:
+        """A write that the recording lacks is being made."""
 
     @property
     def unused(self) -> list[RecordedCall]:
-        return list(self._unused.values())
+        return [call for place, call in self._unused.items() if self._holds(place)]
+
+    def _holds(self, place: int) -> bool:
+        return True
+
+    def _hand_out(self, place: int) -> RecordedCall:
+        return self._unused.pop(place)
+
+
+class Resumption(Playback):
+    """Holds back a read that a write has overtaken, so that the script sees what it has written.
+
+    Not while a later recorded write is still to come: that may have been worked out from the read,
+    and with other arguments it would be made a second time.
+    """
+
+    def __init__(self, calls: Iterable[RecordedCall]) -> None:
+        super().__init__(calls)
+        self._writes = [place for place, it in self._unused.items() if not it.read_only]
+        self._overtaken: float = 0  # The reads before this place.
+
+    def note_write(self) -> None:
+        self._overtaken = math.inf
+
+    def _holds(self, place: int) -> bool:
+        return place >= self._overtaken or bool(self._writes and self._writes[-1] >= place)
+
+    def _hand_out(self, place: int) -> RecordedCall:
+        call = super()._hand_out(place)
+        if not call.read_only:
+            self._overtaken = max(self._overtaken, place)
+        while self._writes and self._writes[-1] not in self._unused:
+            self._writes.pop()
+        return call

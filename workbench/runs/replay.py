@@ -7,7 +7,7 @@ from workbench.runs import source
 from workbench.runs.journal import Journal
 from workbench.runs.parts import Parts
 from workbench.runs.record import CallStatus, RunKind, RunRecord, Status
-from workbench.runs.recording import Playback, RecordedCall, Recording
+from workbench.runs.recording import RecordedCall, Recording, Resumption
 from workbench.runs.request import Mode, Replay, RunRequest
 from workbench.sandbox import folders, runtime
 
@@ -63,14 +63,15 @@ def _completed(journal: Journal, run: RunRecord) -> Recording:
     calls: list[RecordedCall] = []
     wall: tuple[int, ...] = ()
     for run_id in (lineage[-1], *(it.id for it in later)):
-        attempt, earlier = journal.recording(run_id), Playback(calls)
+        attempt, earlier = journal.recording(run_id), Resumption(calls)
         calls = [it for it in attempt.calls if _not_to_repeat(it)]
         if run_id not in lineage:
             calls = [it for it in calls if not it.read_only]
         if calls or run_id in lineage:
             wall = max(wall, attempt.wall, key=len)
         for call in calls:
-            earlier.take(call.written)
+            if not (earlier.take(call.written) or call.read_only):
+                earlier.note_write()
         calls += earlier.unused
     return Recording(tuple(calls), attempt.seed, wall)  # All attempts have the first one's seed.
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.project.settings import PrivacyMode
 from workbench.runs.approval import Approver
-from workbench.runs.recording import Recording
+from workbench.runs.recording import Playback, Recording, Resumption
 from workbench.runs.skill_shelf import SkillCode
 from workbench.runs.stops import Trap
 from workbench.text import Json
@@ -31,6 +31,9 @@ class Replay:
     @property
     def offline(self) -> bool:
         return self.mode in (Mode.EXACT, Mode.OFFLINE)
+
+    def playback(self) -> Playback:
+        return (Playback if self.offline else Resumption)(self.recording.calls)
 
 
 @dataclass(frozen=True)

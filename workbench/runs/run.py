@@ -46,7 +46,7 @@ class Run:
         self.request = request
         self.terms = terms
         self.recording = recording  # Without its calls and wall clock, which go to the journal.
-        self.playback = Playback(request.replay.recording.calls if request.replay else ())
+        self.playback = request.replay.playback() if request.replay else Playback(())
         self.page: Page | None = None
         self.calls: dict[int, Call] = {}
         self.printed: list[str] = []

@@ -1,7 +1,6 @@
 """The list of runs: those under way first, then the journal's, a page at a time."""
 
 import asyncio
-import re
 import time
 from dataclasses import dataclass
 from typing import ClassVar
@@ -26,7 +25,6 @@ from workbench.tui.widgets.token_bars import percent
 PAGE = 200
 _REST = 0.2  # Seconds between two readings of the journal.
 _WIDE = 98
-_TOOL = re.compile(r"call_tool\('([^']+)'")
 
 
 class RunList(Vertical, Connected):
@@ -163,12 +161,6 @@ def _when(started: float) -> str:
     return time.strftime("%H:%M:%S" if today else "%d %b", time.localtime(started))
 
 
-def _title(run: RunSummary) -> str:
-    """A direct call is known by its tool, not by the line of code that makes it."""
-    tool = _TOOL.search(run.title) if run.kind is RunKind.CALL else None
-    return tool[1] if tool else run.title
-
-
 def _line(run: RunSummary, width: int) -> Text:
     ended, tokens = not run.status.live, run.tokens
     saves = run.status is Status.OK and tokens.results
@@ -177,7 +169,7 @@ def _line(run: RunSummary, width: int) -> Text:
         Text(_when(run.started), "bright_black"),
         Text(run.status, tone(run.status) + " bold" * (not ended)),
         one_line(run.agent or run.user, "" if run.agent else "bright_black"),
-        Text.assemble((kind, "cyan"), one_line(_title(run))),
+        Text.assemble((kind, "cyan"), one_line(run.title)),
         Text(f"{run.call_count:,}" if run.call_count else ""),
         Text(duration(run.ms) if ended else ""),
         Text(f"{tokens.code:,}" if tokens.code else ""),

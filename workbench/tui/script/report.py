@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from workbench.runs.output import describe_error, split_blobs
 from workbench.runs.record import CallStatus, RunKind, RunRecord
+from workbench.runs.recording import LACKING
 from workbench.text import compact, plural
 from workbench.tui.keys import key_of
 from workbench.tui.widgets.parts import Part, value_part
@@ -24,7 +25,7 @@ def ending(record: RunRecord) -> Iterator[Part]:
     for note in record.notes:
         if not record.error or note != record.error.message:
             yield Part(f"{note}\n", "yellow")
-    if record.error and record.error.message.startswith("The recording lacks"):
+    if record.error and record.error.message.startswith(LACKING):
         yield Part(f"{key_of('script.live')} makes the calls that it lacks.\n", "bright_black")
     for it in record.calls:
         if it.status is CallStatus.SKIPPED:
