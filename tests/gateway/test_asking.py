@@ -71,7 +71,7 @@ async def test_the_form_shows_the_arguments_masked(connect, project, era):
 async def test_with_no_forms_silence_is_a_no_that_says_how_to_allow(connect, project, era):
     async with connect("[policy]\nask_seconds = 0.2", mode=era)[0] as client:
         said = await use(client, "call_tool", name="mock__wipe", fails=True)
-    assert 'add "mock__wipe" to `allow`' in said and received(project) == []
+    assert 'added "mock__wipe" to `allow`' in said and received(project) == []
 
 
 async def test_progress_names_the_waiting_run_so_that_a_person_can_approve_it(connect, cli, era):

@@ -62,7 +62,7 @@ async def test_an_id_learned_from_search_is_what_call_tool_takes(connect):
 async def test_search_says_what_it_left_out_and_keeps_the_whole(connect, project):
     async with connect("[limits]\noutput_tokens = 200")[0] as client:
         found = await use(client, "search_tools", detail="full", limit=100)
-        assert "Only the first 2" in await use(client, "search_tools", limit=2)
+        assert "Only the first 2 of 15." in await use(client, "search_tools", limit=2)
         assert "Nothing matches" in await use(client, "search_tools", query="zzzqqq")
     assert count(found) <= 200
     left, path = re.search(r"\[(\d+) of 15 results left out.* /workspace/(\S+)\]", found).groups()

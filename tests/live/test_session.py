@@ -51,6 +51,13 @@ async def test_steps_go_over_in_and_out_across_await(bench):
     assert await lines(session, "return") == [6]
 
 
+async def test_a_dict_is_shown_in_its_own_order(bench):
+    session, _ = await launched(bench, Trap(breakpoints=(Breakpoint(4),)))
+    await session.settled()
+    shown = await value(session, "{n: {} for n in range(99, 0, -1)}")
+    assert shown.startswith("{99: {}, 98: {}, ") and shown.endswith(", 50: {}, ...}")
+
+
 async def test_a_variable_can_be_changed_and_the_debugger_stays_out_of_the_output(bench):
     session, run = await launched(bench, Trap(breakpoints=(Breakpoint(4, "item == 'c'"),)))
     await session.settled()

@@ -115,6 +115,19 @@ def test_a_run_that_is_cut_short_names_its_line(run, code):
     assert f"at line {line}" in record.output
 
 
+@pytest.mark.parametrize(
+    ("agent", "most", "advice"),
+    [
+        (None, 9, "give --timeout"),
+        ("coder", 9, "give a timeout of up to 9."),
+        ("coder", 0.2, "the most allowed (limits.max_timeout_seconds)"),
+    ],
+)
+async def test_a_timeout_says_how_whoever_ran_it_gets_longer(open_bench, agent, most, advice):
+    settings = f"[limits]\ntimeout_seconds = 0.2\nmax_timeout_seconds = {most}"
+    assert advice in (await open_bench(settings, agent=agent).run("while True: pass")).output
+
+
 def test_files_deleted_while_open_still_count(run):
     code = """
 import tempfile, time

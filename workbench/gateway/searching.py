@@ -37,16 +37,15 @@ async def search(
 ) -> str:
     if limit < 1:
         raise WorkbenchError(f"search_tools: limit must be 1 or more, not {limit}.")
-    # One more than was asked for shows whether there are more.
-    found = await bench.search(query, Detail(detail), server or None, min(limit, 10**6) + 1)
+    found = await bench.search(query, Detail(detail), server or None, min(limit, 10**6))
+    listed = [] if query.strip() else await bench.search("", Detail.NAME, server or None, None)
     if not found:
         remark = "Nothing matches. Try other words, or a server with no query to list its tools."
-    elif len(found) > limit and not query.strip():
-        remark = f"[Only the first {limit:,}. Give a query, or raise limit.]"
+    elif len(listed) > limit:
+        remark = f"[Only the first {limit:,} of {len(listed):,}. Give a query, or raise limit.]"
     else:
         remark = ""
     troubles = _troubles(bench, server)
-    found = found[:limit]
     if query.strip():
         found[1:] = [_runner_up(bench, it) for it in found[1:]]
     return await asyncio.to_thread(_compose, bench, found, remark, troubles, may_save)

@@ -45,7 +45,7 @@ TOOLS = (
         'len(sheet["rows"])\n'
         "You see only prints and the last expression, so filter data in the script. "
         "Failed calls raise ToolError. asyncio.gather overlaps calls. args is a global dict. "
-        "Standard library, no network. Only files in /workspace outlast a run. "
+        "Standard library, no network. Only files in /workspace (the project's workspace/) last. "
         "Skills: from skills import x; await x.run(). "
         "You see personal data as [EMAIL_1]; tools get the real value. "
         "timeout is seconds, usually 30. resume=<failed run's id> reuses its finished calls.",

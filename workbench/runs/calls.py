@@ -129,9 +129,10 @@ class CallPath:
         if decision is None:
             raise CallError(
                 Fault.DENIED,
-                f"{target.id} needs the user's approval, and none came in {seconds:g} s. The user "
-                "can answer in the mcp-workbench app or with `mcp-workbench runs approve`, or add "
-                f'"{target.id}" to `allow` under [policy] in mcp-workbench.toml.',
+                f"{target.id} was not called: it needs the user's approval, and none came in "
+                f'{seconds:g} s. Try again once the user has added "{target.id}" to `allow` under '
+                "[policy] in mcp-workbench.toml, or is ready to answer in the mcp-workbench app "
+                "or with `mcp-workbench runs approve`.",
             )
         if not decision.allow:
             reason = f": {decision.reason}" if decision.reason else ". Ask before trying it again."

@@ -22,13 +22,23 @@ class Breaches:
     terms: Terms
 
     def time(self) -> Outcome:
-        message = f"The script timed out after {self.terms.timeout:g} s (limits.timeout_seconds)."
+        seconds, most = self.terms.timeout, self.limits.max_timeout_seconds
+        if not self.terms.for_agent:
+            advice = "For longer, give --timeout or raise limits.timeout_seconds."
+        elif seconds < most:
+            advice = f"Make it quicker, or give a timeout of up to {most:g}."
+        else:
+            advice = "That is the most allowed (limits.max_timeout_seconds), so split the work."
+        message = f"The script timed out after {seconds:g} s. {advice}"
         return _breach("TimeLimit", message, Status.TIMEOUT)
 
     def memory(self) -> Outcome:
-        message = (
-            f"The script ran out of its {self.terms.memory_mb} MB of memory (limits.memory_mb)."
+        advice = (
+            "Hold less at once, or ask the user to raise limits.memory_mb."
+            if self.terms.for_agent
+            else "For more, give --memory or raise limits.memory_mb."
         )
+        message = f"The script ran out of its {self.terms.memory_mb} MB of memory. {advice}"
         return _breach("MemoryLimit", message, Status.MEMORY)
 
     def disk(self) -> Outcome:

@@ -28,6 +28,7 @@ class Terms:
     timeout: float
     memory_mb: int
     output_tokens: int
+    for_agent: bool = False
 
 
 @dataclass(frozen=True)

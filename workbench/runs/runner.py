@@ -198,7 +198,7 @@ def _terms(request: RunRequest, settings: Settings) -> Terms:
     if request.agent is None:
         return Terms(timeout, memory, output)
     most = limits.max_timeout_seconds
-    return Terms(min(timeout, most), min(memory, limits.memory_mb), output)
+    return Terms(min(timeout, most), min(memory, limits.memory_mb), output, for_agent=True)
 
 
 def _privacy(request: RunRequest, settings: Settings) -> PrivacyMode:
