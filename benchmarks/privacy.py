@@ -19,7 +19,6 @@ from typing import Any
 from workbench.privacy.finder import Finder
 from workbench.privacy.placeholders import has_placeholder
 from workbench.privacy.privacy import Privacy
-from workbench.privacy.secrets import hide_secrets
 from workbench.project.folders import Project
 from workbench.project.settings import PrivacySettings
 from workbench.text import Json
@@ -212,7 +211,6 @@ def report_costs(fresh: Callable[[], Privacy]) -> None:
     trivial = seconds(lambda: [privacy.mask_text("total: 42\n") for _ in range(1000)])
     print(f"mask, a trivial output: {trivial * 1e3:.0f} µs")
     rows = orders(10_000)
-    print(f"hide_secrets, 10,000 orders: {seconds(partial(hide_secrets, rows)) * 1e3:.0f} ms")
     printed = "".join(f"{row}\n" for row in rows) * 40
     size = f"{len(printed) / MB:.0f} MB"
     print(f"mask, {size} of printed orders: {seconds(partial(privacy.mask, printed), 1):.1f} s")

@@ -2,11 +2,21 @@ import json
 
 import pytest
 
-from workbench.privacy.secrets import hide_secrets
+from workbench.privacy.secrets import secrets_in
+from workbench.privacy.spans import splice
+from workbench.privacy.values import rewrite
 
 # Assembled here, so that no scanner takes this file for a leak.
 BODY = "a1B2c3D4e5" * 4
 KEY = "-----BEGIN RSA PRIVATE" + f" KEY-----\n{BODY}\n{BODY}==\n-----END RSA PRIVATE KEY-----"
+
+
+def hide_secrets(value):
+    def change(key, leaf):
+        spans = secrets_in(key, leaf)
+        return splice(str(leaf), spans, ["[secret]"] * len(spans)) if spans else leaf
+
+    return rewrite(value, change)
 
 
 @pytest.mark.parametrize(

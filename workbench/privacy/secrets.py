@@ -1,14 +1,11 @@
 """Finds credentials in JSON values and text, by their form or by the name of their field."""
 
-import json
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from typing import Any
 
-from workbench.privacy.spans import Needles, Span, disjoint, fold, splice, unescape
-from workbench.privacy.values import Leaf, rewrite, words_of
-from workbench.text import HIDDEN
+from workbench.privacy.spans import Needles, Span, disjoint, fold, unescape
+from workbench.privacy.values import Leaf, words_of
 
 SECRET = "SECRET"
 
@@ -55,18 +52,6 @@ _POSITIONS = re.compile(
 )
 
 
-def hide_secrets(value: Any) -> Any:
-    """A JSON value or text with `[secret]` for each credential. The argument is not changed."""
-    if not _may_hold_secrets(value):
-        return value
-
-    def change(key: str, leaf: Leaf) -> Leaf:
-        spans = secrets_in(key, leaf)
-        return splice(str(leaf), spans, [HIDDEN] * len(spans)) if spans else leaf
-
-    return rewrite(value, change)
-
-
 def secrets_in(key: str, leaf: Leaf) -> list[Span]:
     """The credentials in a string or number that stands under a key, or under ""."""
     if _is_secret(key, leaf):
@@ -80,14 +65,6 @@ def _beginnings() -> tuple[Needles, dict[str, re.Pattern[str]]]:
         start: re.compile(form) for starts, form in _TOKENS.items() for start in starts.split()
     }
     return Needles([*forms, *_ENDINGS.split()]), forms
-
-
-def _may_hold_secrets(value: Any) -> bool:
-    try:
-        text = value if isinstance(value, str) else json.dumps(value)
-    except (RecursionError, TypeError):
-        return True
-    return any(_beginnings()[0].find(fold(text)))
 
 
 def _in_text(text: str) -> Iterator[Span]:
