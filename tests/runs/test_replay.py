@@ -158,6 +158,68 @@ async def test_a_read_that_a_recorded_write_came_from_is_replayed_in_any_order(b
     assert [it.status for it in second.calls] == ["replayed"] * 3
 
 
+SIDE_BY_SIDE = f"""{MOCK}import asyncio, itertools, uuid
+counter, gate = itertools.count(), asyncio.Semaphore(3)
+async def work(name, seconds, nap=0):
+    await asyncio.sleep(nap)
+    async with gate:
+        await mock.sleep(seconds=seconds)
+        await mock.append(item=f"{{name}} {{uuid.uuid4()}}")
+    await mock.append(item=f"{{name}} {{next(counter)}}")
+"""
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "await asyncio.gather(work('slow', 0.3), work('fast', 0.05))",
+        "await asyncio.gather(work('late', 0, nap=0.25), work('a', 0.05), work('b', 0.5))",
+        "await asyncio.gather(*(work(n, n * 7 % 5 / 1000) for n in range(30)))",
+        "for it in asyncio.as_completed([work(n, 0.1 - n / 40) for n in range(4)]): await it",
+        "await asyncio.wait_for(asyncio.gather(work('a', 0.2), work('b', 0.1)), 20)",
+    ],
+)
+async def test_tasks_that_ran_side_by_side_repeat_no_write(bench, project, work):
+    first = await bench.run(f"{SIDE_BY_SIDE}{work}\n1 / 0")
+    sent = received(project)
+    second = await bench.run(bench.resume(first.id, RunRequest(f"{SIDE_BY_SIDE}{work}\n1 / 0")))
+    mended = f"{SIDE_BY_SIDE}await asyncio.sleep(0)\n{work}"
+    last = await bench.run(bench.resume(second.id, RunRequest(mended)))
+    live = await bench.run(bench.replay(first.id, mended, live=True))
+    assert (last.status, live.status, received(project)) == ("ok", "ok", sent)
+
+
+@pytest.mark.parametrize(
+    "now", ["datetime.now()", "datetime.now(UTC).isoformat()", "time.time()", "time.time_ns()"]
+)
+async def test_a_write_that_tells_the_time_is_known_after_the_clock_is_read_anew(bench, now):
+    opening = f"{MOCK}import time\nfrom datetime import UTC, datetime\n"
+    write = f"await mock.append(item=f'done {{{now}}}')\n"
+    first = await bench.run(f"{opening}{write}1 / 0")
+    mended = f"{opening}time.time()\n{write}{write}len(await mock.items())"
+    assert (await bench.run(bench.resume(first.id, RunRequest(mended)))).value == 2
+
+
+async def test_a_write_for_another_time_is_another_write(bench):
+    def script(hour):
+        return (
+            f"{MOCK}import time; time.time()\nawait mock.append(item='2031-01-01T{hour}:00:00')\n"
+        )
+
+    first = await bench.run(script(10) + "1 / 0")
+    second = await bench.run(bench.resume(first.id, RunRequest(script(11))))
+    assert second.calls[0].status == "ok"
+
+
+async def test_a_run_that_timed_out_in_a_call_does_so_in_its_replay(bench):
+    code = (
+        f"{MOCK}await mock.echo()\nprint(1)\ntry: await mock.sleep(seconds=20)\nfinally: print(2)"
+    )
+    first = await bench.run(RunRequest(code, timeout=1))
+    again = await bench.run(bench.replay(first.id))
+    assert (again.status, again.stdout, again.error) == ("timeout", "1\n", first.error)
+
+
 async def test_a_run_is_not_resumed_twice_at_once(bench):
     first = await bench.run("1 / 0")
     request = RunRequest("import asyncio\nawait asyncio.sleep(60)")

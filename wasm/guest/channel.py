@@ -20,6 +20,7 @@ _open = open
 _questions = itertools.count()
 
 answers: dict[int, Message] = {}  # To requests, in order of arrival, until the loop delivers them.
+live: set[int] = set()  # Requests of a resumed run that its recording does not answer.
 controls: deque[Message] = deque()  # From a debugger or the prompt.
 _replies: dict[int, Message] = {}
 
@@ -54,6 +55,8 @@ def pump(timeout: float) -> bool:
         return False
     if message["op"] == "answer":
         answers[message["id"]] = message
+    elif message["op"] == "live":
+        live.add(message["id"])
     elif message["op"] == "reply":
         _replies[message["id"]] = message
     else:

@@ -119,7 +119,7 @@ def _run(job: Message) -> Message:
 def _begin(job: Message) -> None:
     tape = job["tape"]
     clock.start(tape and tape["readings"], virtual=job["virtual"])
-    requests.start(tape)
+    requests.start(tape, replaying=job["replaying"])
     chance.start(job["seed"])
     vars(logging)["_startTime"] = job["started"]
     _sandbox.args = job["args"]  # type: ignore[attr-defined]

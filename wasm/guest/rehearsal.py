@@ -19,7 +19,7 @@ for n in range(2):
     b = await a.c(d=n + 1)
 return {"e": [f for f in b]}
 """
-_JOB = dict.fromkeys(["tape", "virtual", "started", "args", "trap", "keep"]) | {
+_JOB = dict.fromkeys(["tape", "virtual", "replaying", "started", "args", "trap", "keep"]) | {
     "op": "run",
     "filename": "<rehearsal>",
     "code": _SCRIPT,

@@ -2,8 +2,9 @@
 
 import asyncio
 import itertools
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from guest import channel, trail
 from guest.channel import FOREVER, Message
@@ -19,16 +20,28 @@ class Pending:
     sent: float
 
 
+class _Held(NamedTuple):
+    """An answer that is kept back. They sort in the order of delivery."""
+
+    recorded: bool
+    turn: float  # Infinite if it is not known.
+    place: int
+    when: float
+    number: int
+
+
 class Requests:
     """Answers are delivered only in a turn of the event loop, so the turn's number fixes when."""
 
     def __init__(self) -> None:
         self._numbers = itertools.count()
         self.pending: dict[int, Pending] = {}
-        self.start(None)
+        self.start(None, replaying=False)
 
-    def start(self, tape: Message | None) -> None:
+    def start(self, tape: Message | None, *, replaying: bool) -> None:
+        self._replaying = replaying
         self._turn = 0
+        self._lead: float = 0  # How many turns the recording is ahead by.
         self._fresh: list[tuple[int, list[int]]] = []
         self._planned: dict[int, list[int]] = dict(tape["deliveries"]) if tape else {}
         self._planned_turns: int = tape["turns"] if tape else 0
@@ -53,6 +66,7 @@ class Requests:
         try:
             return await future
         finally:
+            channel.live.discard(number)
             if self.pending.pop(number, None) and channel.answers.pop(number, None) is None:
                 channel.send({"op": "cancel", "id": number})
 
@@ -62,16 +76,24 @@ class Requests:
         channel.checkpoint(None)
         if self._turn <= self._planned_turns:
             due = self._as_recorded()
-        elif clock.virtual:
-            due = self._in_virtual_time(timeout)
+        elif self._replaying:
+            due = self._in_recorded_order(timeout)
         else:
             due = self._as_they_come(timeout)
         if due:
             self._fresh.append((self._turn, due))
         for number in due:
             answer, waiting = channel.answers.pop(number), self.pending.pop(number, None)
+            if answer.get("cut"):
+                self._stay()
             if waiting and not waiting.future.done():
                 waiting.future.set_result(answer)
+
+    def _stay(self) -> None:
+        """The recorded run was ended while it waited here, and the host ends this one alike."""
+        channel.send({"op": "cut"})
+        while True:
+            self._wait(FOREVER)
 
     def _wait(self, timeout: float) -> bool:
         came = channel.pump(timeout)
@@ -95,25 +117,44 @@ class Requests:
                 self._wait(FOREVER)
         return due
 
-    def _in_virtual_time(self, timeout: float | None) -> list[int]:
-        """Each answer takes as long as it took when recorded, but nobody waits for it."""
-        if not self.pending:
-            if timeout is None:
-                self._wait(FOREVER)
-            clock.skip(timeout or 0)
-            return []
-        while not self.pending.keys() <= channel.answers.keys():
+    def _in_recorded_order(self, timeout: float | None) -> list[int]:
+        """For a script that may have been edited, or goes on live from where a recording ends.
+
+        Recorded answers come in the order, and seem to take the time, that they did. Tasks then
+        draw the same uuids and counts as before, and their writes are recognised.
+        """
+        while self.pending.keys() - channel.answers.keys() - channel.live:
             self._wait(FOREVER)
-        when, number = min(
-            (it.sent + channel.answers[number].get("delay", 0), number)
-            for number, it in self.pending.items()
-        )
-        left = when - clock.peek()
-        if timeout is not None and left > timeout:
-            clock.skip(timeout)
-            return []
-        clock.skip(left)
-        return [number]
+        held = sorted(self._held(it) for it in self.pending if it not in channel.live)
+        if not held:
+            return self._idle(timeout)
+        first, left = held[0], held[0].when - clock.peek()
+        if timeout == 0:  # Other tasks have work to do, and may have done it first last time too.
+            if first.turn - self._lead > self._turn if first.turn < math.inf else left > 0:
+                return []
+        elif len(held) == len(self.pending):  # A live call's time must be real.
+            clock.skip(left if timeout is None else min(left, timeout))
+            if timeout is not None and left > timeout:
+                return []
+        if first.turn == math.inf:
+            return [first.number]
+        self._lead = first.turn - self._turn
+        return [it.number for it in held if it.turn == first.turn]
+
+    def _held(self, number: int) -> _Held:
+        answer = channel.answers[number]
+        # One that was not recorded with a delay, such as a search's, has nothing to wait for.
+        turn, place = answer.get("arrival") or (math.inf, 0)
+        when = self.pending[number].sent + answer.get("delay", 0)
+        return _Held("delay" in answer, turn, place, when, number)
+
+    def _idle(self, timeout: float | None) -> list[int]:
+        if not clock.virtual:
+            return self._as_they_come(timeout)
+        if timeout is None:
+            self._wait(FOREVER)
+        clock.skip(timeout or 0)
+        return []
 
 
 requests = Requests()

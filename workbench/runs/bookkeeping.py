@@ -10,6 +10,7 @@ from workbench.runs.events import CallBegan, CallEnded
 from workbench.runs.journal import CallEntry
 from workbench.runs.parts import Parts
 from workbench.runs.record import Call, CallStatus
+from workbench.runs.recording import RecordedCall
 from workbench.runs.request import CallRequest
 from workbench.runs.run import Run
 from workbench.text import Json
@@ -33,7 +34,7 @@ class Passage:
     announced: bool = False
     result: Json | None = None
     text: str = ""  # What a model would have read.
-    delay: float = 0
+    recorded: RecordedCall | None = None
 
     def update(self, **changes: Any) -> None:
         self.call = Call(**vars(self.call) | changes)

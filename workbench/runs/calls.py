@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,8 @@ from workbench.runs.run import Run
 from workbench.runs.targets import Target
 from workbench.text import Json, compact
 
+CANCELLED = "Cancelled"
+
 _MOST_IN_FLIGHT = 100
 _LONGEST_ERROR = 8000
 _FAILED = {Fault.DENIED: CallStatus.DENIED, Fault.UNKNOWN: CallStatus.UNKNOWN}
@@ -30,7 +33,7 @@ class Answer:
     tool: str
     value: Any = None
     error: CallError | None = None
-    delay: float = 0  # The seconds that it took when it was recorded.
+    recorded: RecordedCall | None = None  # What it was taken from.
 
 
 class CallPath:
@@ -42,7 +45,8 @@ class CallPath:
         self._books = Bookkeeper(parts, run)
         self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
 
-    async def call(self, request: CallRequest) -> Answer:
+    async def call(self, request: CallRequest, on_live: Callable[[], None] | None = None) -> Answer:
+        """`on_live` hears at once that a run's recording does not hold the call."""
         number = len(self._run.calls) + 1
         tool_id = targets.id_of(self._parts, request)
         call = Call(number, tool_id, request.arguments, CallStatus.RUNNING, request.line)
@@ -50,6 +54,8 @@ class CallPath:
         passage = Passage(request, call, key_of(request.label, request.arguments))
         try:
             if not self._from_recording(passage):
+                if on_live and self._replay:
+                    on_live()
                 await self._from_server(passage)
         except CallError as error:
             return self._failed(passage, error)
@@ -57,9 +63,11 @@ class CallPath:
             return self._failed(passage, CallError(Fault.UNAVAILABLE, f"Not sent. {error}"))
         except asyncio.CancelledError:
             if passage.sent is None:
-                self._failed(passage, CallError(Fault.UNAVAILABLE, "Cancelled before it was sent."))
+                self._failed(
+                    passage, CallError(Fault.UNAVAILABLE, f"{CANCELLED} before it was sent.")
+                )
             else:
-                self._failed(passage, CallError(Fault.UNKNOWN, "Cancelled after it was sent."))
+                self._failed(passage, CallError(Fault.UNKNOWN, f"{CANCELLED} after it was sent."))
             raise
         return await self._succeeded(passage)
 
@@ -70,11 +78,14 @@ class CallPath:
         ruling = self._rule(target.id, target.read_only, target.destructive)
         passage.read_only = ruling.read_only
         target.validate(arguments)
+        if recorded := self._run.playback.take_redated(target.id, arguments):
+            self._answer_with(recorded, passage)
+            return
         if self._run.request.dry_run and not ruling.read_only:
             passage.update(status=CallStatus.SKIPPED)
             return
         if ruling.verdict is Verdict.ASK:
-            await self._ask(passage, target)
+            await self._ask(passage, target, ruling)
         async with self._in_flight:
             await self._send(passage, target)
 
@@ -121,16 +132,19 @@ class CallPath:
             )
         return ruling
 
-    async def _ask(self, passage: Passage, target: Target) -> None:
+    async def _ask(self, passage: Passage, target: Target, ruling: Ruling) -> None:
         self._books.announce(passage)
         seconds = self._parts.settings().policy.ask_seconds
         with self._run.stopwatch.held():
             decision = await self._run.approvals.ask(self._books.shown(passage), seconds)
         if decision is None:
+            remedy = f'added "{target.id}" to `allow`'
+            if ruling.rule:  # It would beat any entry of `allow`.
+                remedy = f'taken "{ruling.rule}" out of `ask`'
             raise CallError(
                 Fault.DENIED,
                 f"{target.id} was not called: it needs the user's approval, and none came in "
-                f'{seconds:g} s. Try again once the user has added "{target.id}" to `allow` under '
+                f"{seconds:g} s. Try again once the user has {remedy} under "
                 "[policy] in mcp-workbench.toml, or is ready to answer in the mcp-workbench app "
                 "or with `mcp-workbench runs approve`.",
             )
@@ -179,16 +193,20 @@ class CallPath:
             lack = f"{LACKING}{passage.call.tool}({compact(passage.call.arguments)[:300]})."
             self._run.note(lack)
             raise CallError(Fault.UNAVAILABLE, lack)
+        self._answer_with(recorded, passage)
+        return True
+
+    def _answer_with(self, recorded: RecordedCall, passage: Passage) -> None:
+        assert self._replay is not None
         passage.update(tool=recorded.tool, arguments=recorded.arguments)
         passage.read_only, passage.result = recorded.read_only, recorded.result
-        passage.delay = recorded.ms / 1000
+        passage.recorded = recorded
         if self._replay.mode is Mode.RESUME:
             self._rule(recorded.tool, recorded.read_only, None)
         if error := _recorded_error(recorded, self._replay.mode):
             raise error
         skipped = recorded.status is CallStatus.SKIPPED
         passage.update(status=CallStatus.SKIPPED if skipped else CallStatus.REPLAYED)
-        return True
 
     def _failed(self, passage: Passage, error: CallError) -> Answer:
         message = self._parts.hide(str(error))
@@ -200,14 +218,16 @@ class CallPath:
             self._parts.privacy().learn(results.prose_of(passage.result))
         if self._mode is PrivacyMode.STRICT:
             message = self._parts.privacy().mask_text(message)
-        return Answer(passage.call.tool, error=CallError(error.kind, message), delay=passage.delay)
+        return Answer(
+            passage.call.tool, error=CallError(error.kind, message), recorded=passage.recorded
+        )
 
     async def _succeeded(self, passage: Passage) -> Answer:
         request, result = passage.request, passage.result
         passage.text = results.text_of(result) if result else ""
         self._books.close(passage)
         if result is None:
-            return Answer(passage.call.tool)
+            return Answer(passage.call.tool, recorded=passage.recorded)
         value = await sized(len(passage.text), self._for_script, result, request.form)
         plain = request.form == "value" and not results.is_binary(value)
         if plain and passage.sent and request.target in ("tool", "function"):
@@ -216,7 +236,7 @@ class CallPath:
             self._learn(value)
         elif self._mode is PrivacyMode.OUTPUT:  # While the script works on it.
             self._run.later(asyncio.to_thread(self._learn, value))
-        return Answer(passage.call.tool, value, delay=passage.delay)
+        return Answer(passage.call.tool, value, recorded=passage.recorded)
 
     def _for_script(self, result: Json, form: str) -> Any:
         value = results.decode(result, form)

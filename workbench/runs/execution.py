@@ -9,13 +9,15 @@ from typing import Any
 
 from workbench.errors import CallError, Fault, StorageError
 from workbench.files import MB
+from workbench.project.settings import PrivacyMode
 from workbench.runs import results
-from workbench.runs.calls import CallPath
+from workbench.runs.calls import CANCELLED, CallPath
 from workbench.runs.events import Printed, Reached
 from workbench.runs.limits import Breaches, DiskWatch
 from workbench.runs.parts import Parts
 from workbench.runs.questions import Questions
 from workbench.runs.record import RunError, RunKind, Status
+from workbench.runs.recording import CUT_SHORT
 from workbench.runs.request import CallRequest, Mode
 from workbench.runs.run import Outcome, Run
 from workbench.runs.stops import SCRIPT, Stop
@@ -42,7 +44,8 @@ class Execution:
         self._path = CallPath(parts, run)
         self._questions = Questions(parts, run, instance.root)
         self._serving: dict[int, asyncio.Task[None]] = {}
-        self._tape: Json = {"readings": [], "deliveries": [], "turns": 0}
+        self._tape: Json = {"readings": [], "deliveries": [], "turns": 0, "calls": []}
+        self._cut_short = run.request.replay and run.request.replay.cut_short
         self._printed = self._calls = self._lookups = self._held = 0
 
     async def outcome(self) -> Outcome:
@@ -68,7 +71,7 @@ class Execution:
         if not run.ending.done():
             return conversation.result()
         ended = run.ending.result()
-        run.flaw("the run was cut short")
+        run.flaw(CUT_SHORT)
         line = self._instance.last_line()
         return replace(ended, error=ended.error and replace(ended.error, line=line))
 
@@ -76,17 +79,19 @@ class Execution:
         run, replay = self._run, self._run.request.replay
         recorded = replay.recording if replay else None
         run.recording = replace(run.recording, build=self._instance.runtime.build, tape=self._tape)
+        args, strict = run.request.args, run.opening.privacy is PrivacyMode.STRICT
         job = {
             "op": "run",
             "filename": self._filename,
             "code": run.request.code,
-            "args": run.request.args,
+            "args": self._parts.privacy().mask(args) if strict and args else args,
             "check": not (replay and replay.offline),
             "keep": self._keep,
             "seed": run.recording.seed,
             "started": recorded.wall[0] if recorded and recorded.wall else time.time_ns(),
             "tape": replay.recording.tape if replay and replay.mode is Mode.EXACT else None,
             "virtual": bool(replay and replay.offline),
+            "replaying": bool(replay),
             "trap": run.debug.trap and run.debug.trap.to_json(),
         }
         self._instance.start(
@@ -140,6 +145,8 @@ class Execution:
                 self._instance.send({"op": "reply", "id": message["id"], "value": value})
             case "at" if line:
                 run.emit(Reached(run.id, line))
+            case "cut" if self._cut_short:
+                run.end_with(Outcome(self._cut_short[0], error=self._cut_short[1]))
             case "stopped":
                 await run.settled()
                 run.debug.stopped(Stop.from_json(message["stop"]))
@@ -165,8 +172,16 @@ class Execution:
         work.close()
 
     async def _call(self, message: Json, request: CallRequest) -> None:
-        answer = await self._path.call(request)
-        reply: Json = {"op": "answer", "id": message["id"], "delay": answer.delay}
+        run, reply = self._run, {"op": "answer", "id": message["id"]}
+        number, began = len(run.calls) + 1, time.monotonic()
+        answer = await self._path.call(request, lambda: self._instance.send(reply | {"op": "live"}))
+        seconds = time.monotonic() - began
+        if recorded := answer.recorded:
+            seconds = recorded.arrival.seconds if recorded.arrival else recorded.ms / 1000
+            reply["delay"], reply["arrival"] = seconds, recorded.arrival and recorded.arrival[:2]
+            if self._cut_short and (recorded.error or "").startswith(CANCELLED):
+                reply["cut"] = True
+        self._tape["calls"].append([number, message["id"], round(seconds, 4)])
         if answer.error:
             reply["error"] = [str(answer.error), answer.tool, answer.error.kind.value]
         else:

@@ -20,7 +20,7 @@ from workbench.runs.record import (
     Status,
     Tokens,
 )
-from workbench.runs.recording import RecordedCall, Recording
+from workbench.runs.recording import Arrival, RecordedCall, Recording, arrivals
 from workbench.runs.store import Store
 from workbench.text import Json
 
@@ -133,9 +133,10 @@ class History:
             seq = _find(database, run_id)["seq"]
             row = database.execute("SELECT recording FROM bodies WHERE run = ?", (seq,)).fetchone()
             rows = database.execute("SELECT * FROM calls WHERE run = ? ORDER BY number", (seq,))
-            calls = tuple(map(_recorded, rows))
+            rest = json.loads(row[0])
+            arrived = arrivals(rest["tape"])
+            calls = tuple(_recorded(it, arrived.get(it["number"])) for it in rows)
             wall = [it for piece in _pieces(database, seq, "wall") for it in json.loads(piece)]
-        rest = json.loads(row[0])
         rest["flaws"] = tuple(rest["flaws"])
         return Recording(calls=calls, wall=tuple(wall), **rest)
 
@@ -274,7 +275,7 @@ def _summary(row: sqlite3.Row) -> RunSummary:
     return RunSummary(*(typed.get(it.name) or row[it.name] for it in fields(RunSummary)))
 
 
-def _recorded(row: sqlite3.Row) -> RecordedCall:
+def _recorded(row: sqlite3.Row, arrival: Arrival | None) -> RecordedCall:
     return RecordedCall(
         row["tool"],
         json.loads(row["arguments"]),
@@ -285,4 +286,5 @@ def _recorded(row: sqlite3.Row) -> RecordedCall:
         row["ms"],
         row["written"],
         bool(row["read_only"]),
+        arrival,
     )

@@ -6,15 +6,26 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from workbench.catalog.names import python_name
 from workbench.errors import Fault
 from workbench.runs.record import CallStatus
+from workbench.runs.timestamps import undated
 from workbench.text import Json
 
 LACKING = "The recording lacks the call "
+CUT_SHORT = "the run was cut short"
 
 _canonical = json.JSONEncoder(sort_keys=True).encode
+
+
+class Arrival(NamedTuple):
+    """When an answer reached its script."""
+
+    turn: int  # Of the event loop.
+    place: int  # Among those of that turn.
+    seconds: float  # After the call, with any wait for a server to start or for approval.
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,7 @@ class RecordedCall:
     ms: float = 0
     written: str = ""  # The key of the call as the script wrote it, placeholders and all.
     read_only: bool = False
+    arrival: Arrival | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,25 @@ class Recording:
     flaws: tuple[str, ...] = ()  # Why it cannot be repeated exactly.
     timeout: float | None = None
     memory_mb: int | None = None
+
+
+def arrivals(tape: Json | None) -> dict[int, Arrival]:
+    """By the number of the call. A run whose process was killed has no tape."""
+    if not tape:
+        return {}
+    try:
+        delivered = {
+            request: (int(turn), place)
+            for turn, requests in tape["deliveries"]
+            for place, request in enumerate(requests)
+        }
+        return {
+            number: Arrival(*delivered[request], seconds)
+            for number, request, seconds in tape.get("calls", ())
+            if request in delivered
+        }
+    except (TypeError, ValueError):  # The deliveries are the guest's word.
+        return {}
 
 
 def key_of(name: str, arguments: Json) -> str:
@@ -73,6 +104,10 @@ class Playback:
     def note_write(self) -> None:
         """A write that the recording lacks is being made."""
 
+    def take_redated(self, tool: str, arguments: Json) -> RecordedCall | None:
+        """A write that differs from this one only in saying what time it is."""
+        return None
+
     @property
     def unused(self) -> list[RecordedCall]:
         return [call for place, call in self._unused.items() if self._holds(place)]
@@ -91,13 +126,27 @@ class Resumption(Playback):
     and with other arguments it would be made a second time.
     """
 
-    def __init__(self, calls: Iterable[RecordedCall]) -> None:
+    def __init__(self, calls: Iterable[RecordedCall], since: float | None = None) -> None:
+        """`since` is when the first attempt first read the clock."""
         super().__init__(calls)
+        self._since = since
         self._writes = [place for place, it in self._unused.items() if not it.read_only]
         self._overtaken: float = 0  # The reads before this place.
 
     def note_write(self) -> None:
         self._overtaken = math.inf
+
+    def take_redated(self, tool: str, arguments: Json) -> RecordedCall | None:
+        """The clock's readings are replayed in order, so a repair that adds one shifts the rest."""
+        if self._since is None or not self._writes:
+            return None
+        if (wanted := undated(arguments, self._since)) is None:
+            return None
+        for place in self._writes:
+            call = self._unused.get(place)
+            if call and call.tool == tool and undated(call.arguments, self._since) == wanted:
+                return self._hand_out(place)
+        return None
 
     def _holds(self, place: int) -> bool:
         return place >= self._overtaken or bool(self._writes and self._writes[-1] >= place)

@@ -7,7 +7,7 @@ from workbench.runs import source
 from workbench.runs.journal import Journal
 from workbench.runs.parts import Parts
 from workbench.runs.record import CallStatus, RunKind, RunRecord, Status
-from workbench.runs.recording import RecordedCall, Recording, Resumption
+from workbench.runs.recording import CUT_SHORT, RecordedCall, Recording, Resumption
 from workbench.runs.request import Mode, Replay, RunRequest
 from workbench.sandbox import folders, runtime
 
@@ -27,13 +27,15 @@ def replay_request(
     mode = Mode.LIVE if live else Mode.OFFLINE if edited else Mode.EXACT
     if original.status is Status.REJECTED and mode is Mode.EXACT:
         raise WorkbenchError(f"Run {original.id} was rejected before it began: nothing to replay.")
+    ended = CUT_SHORT in recording.flaws and mode is Mode.EXACT and original.error
+    cut_short = (original.status, ended) if ended else None
     return RunRequest(
         original.code if code is None else code,
         original.args,
         timeout=recording.timeout,
         memory_mb=recording.memory_mb,
         privacy=original.privacy,
-        replay=Replay(mode, recording, original.id),
+        replay=Replay(mode, recording, original.id, cut_short),
         journal=mode is not Mode.EXACT,
     )
 
@@ -72,7 +74,8 @@ def _completed(journal: Journal, run: RunRecord) -> Recording:
         for call in calls:
             if not (earlier.take(call.written) or call.read_only):
                 earlier.note_write()
-        calls += earlier.unused
+        # Each attempt numbers its turns afresh, so only the latest one's say anything.
+        calls += [replace(it, arrival=None) for it in earlier.unused] if calls else earlier.unused
     return Recording(tuple(calls), attempt.seed, wall)  # All attempts have the first one's seed.
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench.project.settings import PrivacyMode
 from workbench.runs.approval import Approver
+from workbench.runs.record import RunError, Status
 from workbench.runs.recording import Playback, Recording, Resumption
 from workbench.runs.skill_shelf import SkillCode
 from workbench.runs.stops import Trap
@@ -27,13 +28,17 @@ class Replay:
     mode: Mode
     recording: Recording
     of: str | None = None  # The recorded run's id.
+    cut_short: tuple[Status, RunError] | None = None  # How it ended, if from outside.
 
     @property
     def offline(self) -> bool:
         return self.mode in (Mode.EXACT, Mode.OFFLINE)
 
     def playback(self) -> Playback:
-        return (Playback if self.offline else Resumption)(self.recording.calls)
+        calls, wall = self.recording.calls, self.recording.wall
+        return (
+            Playback(calls) if self.offline else Resumption(calls, wall[0] / 1e9 if wall else None)
+        )
 
 
 @dataclass(frozen=True)
