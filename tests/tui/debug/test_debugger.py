@@ -214,3 +214,35 @@ async def test_the_debugger_says_what_a_script_waits_for_and_ends_on_its_error(p
         await app.press("x")
         await app.type("not now\n")
         await app.sees("Ended: error", "error at line 2")
+
+
+@pytest.mark.parametrize("written", ["mock.append", "app*", "mock"])
+async def test_a_trap_takes_a_tool_as_a_script_names_it(project, written):
+    async with watching(project) as (app, agent):
+        await app.listed()
+        await stopped(app, agent, SCRIPT, "down", "down", *written)
+        await app.sees("before mock__append")
+        assert received(project) == []
+
+
+async def test_a_trap_that_no_tool_could_spring_is_refused(project):
+    async with watching(project) as (app, _):
+        await app.listed()
+        await app.press("B", "down", "down", *"mock.apend", "enter")
+        await app.sees('No listed tool matches "mock.apend"', '"mock.append"?')
+        assert app.bridge.watcher.armed is None
+
+
+async def test_esc_returns_from_the_past_before_it_lets_a_script_go(project):
+    async with watching(project) as (app, agent):
+        await stopped(app, agent, SCRIPT, "4")
+        await app.press("p")
+        await app.sees("IN THE PAST", "Esc to the present")
+        await app.press("escape")
+        await app.sees("PAUSED  at line 4", "Esc leaves")
+
+
+async def test_a_value_that_is_cut_stands_apart_from_its_type(project):
+    async with watching(project) as (app, agent):
+        await stopped(app, agent, "text = 'x' * 500\ntext\n", "2")
+        await app.sees("x…  str(500)")

@@ -65,8 +65,9 @@ class Debugger(DebugPanel):
             self._printed.show()
             self._printed.append(session.printed)
         self._printed.display = bool(session.printed)
+        self._name_keys()
         if record:
-            back = f"{key_of('debug.back')} steps back into it. {key_of('app.back')} leaves."
+            back = f"{key_of('debug.back')} steps back into it"
             self.add_class("ended")
             self._answers.display = True
             self._answers.show(record.output)
@@ -125,8 +126,14 @@ class Debugger(DebugPanel):
         self._source.read(record.code if file == SCRIPT else source)
         whose = f"{record.agent or record.user}'s script" if file == SCRIPT else file
         self._source.border_title = Text.assemble(one_line(whose), (f" {record.id}", "dim"))
-        self._source.border_subtitle = one_line(f"{key_of('debug.breakpoint')} breakpoint")
         self._source.show_breakpoints(self._conditions())
+        self._name_keys()
+
+    def _name_keys(self) -> None:
+        live = self.session.run_id in self.bridge.watcher.runs
+        back = "to the present" if live and self.session.in_past else "leaves"
+        hint = f"{key_of('debug.breakpoint')} breakpoint · {key_of('app.back')} {back}"
+        self._source.border_subtitle = one_line(hint)
 
     def _conditions(self) -> dict[int, str]:
         points = self.session.trap.breakpoints

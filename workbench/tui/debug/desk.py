@@ -46,7 +46,8 @@ class DebugDesk(Container, Connected):
                 self._form = form.values
                 self.attempt(lambda: self.arm(trap))
 
-        form = traps.trap_form(self._form)
+        known = await asyncio.to_thread(lambda: self.bench.catalog.tools())
+        form = traps.trap_form(self._form, known)
         await self.app.push_screen(form, given)
 
     def caught(self, heard: list[events.Event]) -> str | None:
@@ -75,7 +76,11 @@ class DebugDesk(Container, Connected):
         await self._replay(record, Trap(first_line=not raised, exceptions=True))
 
     async def leave(self) -> None:
+        """From the past of a live run, it goes no further than the present."""
         if self.debugger and self.debugger.stop and self.holds_a_live_run:
+            if self.debugger.session.in_past:
+                self.debugger.action_go("continue")
+                return
             detail = "The script goes on from where it is paused, and stops nowhere."
             question = Confirm("Leave the debugger?", detail, "Let it go", "Stay")
             if not await self.app.push_screen_wait(question):

@@ -6,7 +6,7 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import Input
 
-from workbench.tui.keys import action
+from workbench.tui.keys import action, key_of
 
 
 class EvaluateLine(Input):
@@ -19,10 +19,22 @@ class EvaluateLine(Input):
     class Left(Message):
         pass
 
-    def __init__(self, placeholder: str) -> None:
-        super().__init__(placeholder=placeholder, compact=True, select_on_focus=False)
+    def __init__(self) -> None:
+        super().__init__(compact=True, select_on_focus=False)
         self._history: list[str] = []
         self._at = 0
+
+    def on_mount(self) -> None:
+        self.on_keys_rebound()
+
+    def on_keys_rebound(self) -> None:
+        self.placeholder = f"{key_of('debug.evaluate')} evaluates, or changes a variable"
+
+    def on_focus(self) -> None:
+        self.placeholder = "an expression, or name = value"
+
+    def on_blur(self) -> None:
+        self.on_keys_rebound()
 
     def begin(self, text: str) -> None:
         self.value = text

@@ -76,7 +76,7 @@ class DebugPanel(Vertical, Connected):
         self._variables: Rows[Variable] = Rows(self._variable_line, id="variables")
         self._stack: Rows[StackRow] = Rows(self._stack_line, id="stack", classes="quiet")
         self._answers = TextPane(id="answers")
-        self._line = EvaluateLine(f"{key_of('debug.evaluate')} evaluates, or changes a variable")
+        self._line = EvaluateLine()
 
     def compose(self) -> ComposeResult:
         with self._box:
@@ -99,6 +99,9 @@ class DebugPanel(Vertical, Connected):
         if not self._due:
             self._due = True
             self.post_message(self.Changed())
+
+    def on_keys_rebound(self) -> None:
+        self.catch_up()
 
     def on_debug_panel_changed(self) -> None:
         self.set_timer(_BEAT, self.catch_up)

@@ -1,25 +1,32 @@
 """The forms that say where a script is to stop."""
 
-from collections.abc import Mapping
+import glob
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
+from workbench.catalog.tool import Tool
 from workbench.errors import WorkbenchError
 from workbench.runs.stops import Breakpoint, Stop, Trap
+from workbench.text import did_you_mean
 from workbench.tui.widgets.dialogs import AskText
-from workbench.tui.widgets.form import Field, Form
+from workbench.tui.widgets.form import Field, Form, yes_or_no
 
 _FIELDS = (
     Field("lines", "On lines", "such as 4, 12"),
     Field("condition", "When", "such as total > 100; on any line if none is given"),
-    Field("tools", "Before tools", "such as crm__update_*, or * for all"),
+    Field("tools", "Before tools", "such as crm.update_*, or * for all"),
     Field("exceptions", "On an exception", "yes or no; an uncaught one"),
 )
-_ANSWERS = {"yes": True, "y": True, "no": False, "n": False, "": False}
 
 
-def trap_form(values: Mapping[str, str]) -> Form[Trap]:
+def trap_form(values: Mapping[str, str], known: Sequence[Tool]) -> Form[Trap]:
+    def read(given: Mapping[str, str]) -> Trap:
+        trap = read_trap(given)
+        return replace(trap, tools=tuple(id for it in trap.tools for id in over_ids(it, known)))
+
     lead = "It stops at the first of these. With none, it stops at its first line."
-    return Form("Stop the next agent script", lead, _FIELDS, read_trap, values)
+    return Form("Stop the next agent script", lead, _FIELDS, read, values)
 
 
 def ask_condition(line: int, now: str) -> AskText:
@@ -30,13 +37,33 @@ def read_trap(values: Mapping[str, str]) -> Trap:
     lines, tools = (values[it].replace(",", " ").split() for it in ("lines", "tools"))
     if not all(it.isascii() and it.isdigit() and len(it) < 9 and int(it) for it in lines):
         raise WorkbenchError("Write lines as numbers from 1, such as 4, 12.")
-    if (exceptions := _ANSWERS.get(values["exceptions"].lower())) is None:
-        raise WorkbenchError('Write "yes" to stop on an uncaught exception, or else "no".')
+    exceptions = yes_or_no(values["exceptions"], "to stop on an uncaught exception")
     condition = values["condition"]
     check_condition(condition)
     anywhere = (Breakpoint(0, condition, file=""),) if condition else ()
     points = tuple(Breakpoint(int(it), condition) for it in lines) or anywhere
     return Trap(not (points or tools or exceptions), points, tuple(tools), exceptions)
+
+
+def over_ids(written: str, known: Sequence[Tool]) -> list[str]:
+    """Globs over ids, which is all that a trap knows, for the tools as a script or a list has them.
+
+    One that fits no tool is refused, since the script would just run past.
+    """
+    if any(fnmatchcase(it.id, written) for it in known):
+        return [written]
+    named = {
+        it.id
+        for it in known
+        if any(fnmatchcase(name, written) for name in (it.path, it.function, it.server))
+    }
+    if not named:
+        hint = did_you_mean(written, (name for it in known for name in (it.path, it.function)))
+        raise WorkbenchError(f'No listed tool matches "{written}".{hint}')
+    for short in (written.replace(".", "__", 1), f"{glob.escape(written)}__*"):
+        if named == {it.id for it in known if fnmatchcase(it.id, short)}:
+            return [short]
+    return [glob.escape(it) for it in sorted(named)]
 
 
 def check_condition(condition: str) -> None:

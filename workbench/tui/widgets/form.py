@@ -16,12 +16,21 @@ from workbench.tui.widgets.dialogs import Dialog
 
 T = TypeVar("T")
 
+_ANSWERS = {"yes": True, "y": True, "no": False, "n": False, "": False}
+
 
 @dataclass(frozen=True)
 class Field:
     name: str
     label: str
     example: str = ""
+    exact: bool = False  # Spaces at its ends count.
+
+
+def yes_or_no(written: str, purpose: str) -> bool:
+    if (answer := _ANSWERS.get(written.lower())) is None:
+        raise WorkbenchError(f'Write "yes" {purpose}, or else "no".')
+    return answer
 
 
 class Form(Dialog[T]):
@@ -46,12 +55,16 @@ class Form(Dialog[T]):
         self._lead = lead
         self._read = read
         self._inputs = {
-            it: Input(values.get(it.name, ""), it.example, compact=True) for it in fields
+            it: Input(plain(values.get(it.name, "")).plain, it.example, compact=True)
+            for it in fields
         }
 
     @property
     def values(self) -> dict[str, str]:
-        return {field.name: it.value.strip() for field, it in self._inputs.items()}
+        return {
+            field.name: it.value if field.exact else it.value.strip()
+            for field, it in self._inputs.items()
+        }
 
     def content(self) -> Iterable[Widget]:
         yield Static(plain(self._lead), id="lead")

@@ -25,8 +25,8 @@ def fitted(text: Text, width: int) -> Text:
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """Both on one line. It is the left that gives way."""
-    return Text.assemble(fitted(left, width - right.cell_len - 1), " ", right)
+    """Both on one line. The left gives way, and by enough that its `…` stands apart."""
+    return Text.assemble(fitted(left, width - right.cell_len - 2), "  ", right)
 
 
 class Rows(ScrollView, Generic[T], can_focus=True):
