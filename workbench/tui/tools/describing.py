@@ -33,10 +33,12 @@ def of_tool(tool: Tool, text: str, policy: PolicySettings) -> Iterator[Part]:
         why = {True: "destructive", False: "not destructive", None: "unmarked"}[tool.destructive]
     yield from _field("agents", f"{rule.verdict} ({why})", tone(rule.verdict))
     yield from _field("as JSON", f"{count(definition_text(tool.listed)):,} tokens ({ENCODING})")
-    rules = (
-        f"{key_of(f'tools.{it}')} {it}" for it in ("allow", "ask", "deny", "read_only", "unset")
-    )
-    yield Part(f"\nSet its rule: {', '.join(rules).replace('_', '-')}", _FAINT)
+    yield Part(f"\nSet its rule: {_rule_keys()}", _FAINT)
+
+
+def _rule_keys() -> str:
+    rules = ("allow", "ask", "deny", "read_only", "unset")
+    return ", ".join(f"{key_of(f'tools.{it}')} {it.replace('_', '-')}" for it in rules)
 
 
 def of_server(state: ServerState, log: list[str]) -> Iterator[Part]:
@@ -55,6 +57,8 @@ def of_server(state: ServerState, log: list[str]) -> Iterator[Part]:
     }
     if state.status in next_step:
         yield Part(f"\n{next_step[state.status]}\n", "yellow")
+    if state.tools:
+        yield Part(f"\nSet all its tools: {_rule_keys()}\n", _FAINT)
     if log:
         yield Part(f"\nThe end of its log ({key_of('tools.log')} shows it all)\n", _FAINT)
         yield Part("\n".join(log[-_LOG_LINES:]))

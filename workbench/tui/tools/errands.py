@@ -6,13 +6,15 @@ from workbench.catalog.arguments import example_arguments, validate
 from workbench.catalog.signatures import call_line
 from workbench.catalog.tool import Tool
 from workbench.errors import WorkbenchError
+from workbench.project.rules import Rule
 from workbench.runs.request import RunRequest
 from workbench.text import Json, plural
 from workbench.tui.messages import Confirmed
 from workbench.tui.script.report import ending
+from workbench.tui.shell.trust import ask_for_trust
 from workbench.tui.text import duration
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import EditJson, Viewer
+from workbench.tui.widgets.dialogs import Confirm, EditJson, Viewer
 from workbench.tui.widgets.parts import Part
 from workbench.tui.widgets.picker import Choice, Picker, matching
 from workbench.tui.widgets.sharing import offer_page
@@ -80,7 +82,26 @@ async def log_in(node: Connected, server: str) -> None:
         node.post_message(Confirmed(f"Logged in to {server}."))
 
 
+async def set_rules(node: Connected, server: str, rule: Rule | None) -> None:
+    """For each tool that the server lists now, so that one of them can then be set apart."""
+    tools = await asyncio.to_thread(lambda: node.bench.catalog.tools(server))
+    if not tools:
+        raise WorkbenchError(f'"{server}" lists no tools.')
+    title = f"Set {plural(len(tools), 'tool')} of {server} to {rule or 'no rule'}?"
+    detail = "Their own rules are replaced. A tool that it lists later is not covered."
+    if await node.app.push_screen_wait(
+        Confirm(title.replace("read_only", "read-only"), detail, "Set")
+    ):
+        for tool in tools:
+            await node.bridge.ask(node.bench.setup.set_rule, tool.id, rule)
+
+
 async def restart(node: Connected, server: str) -> None:
+    """If its config has been edited, that is offered first, or the old command would run again."""
+    source = (await node.bridge.ask(node.bench.servers.state, server)).source
+    pending = await node.bridge.ask(node.bench.setup.pending)
+    if edited := [it for it in pending if str(it.path) == source]:
+        await ask_for_trust(node, edited)
     await node.bridge.call(node.bench.servers.restart(server))
     node.post_message(Confirmed(f"{server} is ready."))
 

@@ -78,8 +78,7 @@ class ToolsView(View):
         self.tools = ToolTree()
         self.about = About(id="about", classes="pane")
         self.about.auto_links = False
-        hint = f"{key_of('tools.search')} to search"
-        self._search = Input(placeholder=hint, compact=True, id="search")
+        self._search = Input(compact=True, id="search")
         self._browser = Vertical(self._search, self.tools, id="browser", classes="pane")
         self._level = Detail.FULL
         self._tried: dict[str, Json] = {}
@@ -93,12 +92,19 @@ class ToolsView(View):
     def compose(self) -> Iterable[Widget]:
         yield from (self._browser, self.about)
 
+    def on_mount(self) -> None:
+        self.on_keys_rebound()
+
+    def on_keys_rebound(self) -> None:
+        self._search.placeholder = f"{key_of('tools.search')} to search"
+        self.tools.reload()
+
     def enter(self) -> None:
         self.screen.set_focus(self.tools)
         self.tools.reload()
 
     def back(self) -> bool:
-        if not self.tools.has_focus:
+        if self.screen.focused is not self.tools:
             self.screen.set_focus(self.tools)
         elif self._search.value:
             self._search.value = ""
@@ -107,10 +113,12 @@ class ToolsView(View):
         return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("try", "rule"):
+        if action == "try":
             return isinstance(self.tools.item, Tool)
+        state = self.tools.states.get(self.server)
+        if action == "rule":
+            return state is not None and state.tools > 0
         if action == "login":
-            state = self.tools.states.get(self.server)
             return state is not None and state.transport != "stdio"
         return action not in ("restart", "log", "resources", "refresh") or bool(self.server)
 
@@ -146,7 +154,7 @@ class ToolsView(View):
         self._level = _LEVELS[at]
         self.attempt(self._describe, "describe")
 
-    def action_rule(self, rule: Rule | None) -> None:
+    async def action_rule(self, rule: Rule | None) -> None:
         """Then it moves on, so that a server's tools can be gone through with a key each."""
         if isinstance(tool := self.tools.item, Tool):
             self.tools.action_cursor_down()
@@ -156,6 +164,15 @@ class ToolsView(View):
                 self.tools.reload()
 
             self.attempt(work)
+        elif server := self.server:
+
+            async def for_all() -> None:
+                try:
+                    await errands.set_rules(self, server, rule)
+                finally:
+                    self.tools.reload()
+
+            await opened(self.attempt(for_all))
 
     async def action_try(self) -> None:
         if isinstance(tool := self.tools.item, Tool):
