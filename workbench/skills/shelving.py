@@ -78,8 +78,8 @@ def add(library: Library, name: str, files: Files, *, approved: bool, over: Skil
     return library.get(name)
 
 
-def update(library: Library, skill: Skill, changed: Files) -> Skill:
-    """Write some of a skill's files. It stays approved if it was."""
+def update(library: Library, skill: Skill, changed: Mapping[str, bytes | None]) -> Skill:
+    """Write some of a skill's files, or delete one given None. It stays approved if it was."""
     with library.transactions.locked():
         _rewrite(library, [Edit(skill, skill.name, changed)])
     return library.get(skill.name)

@@ -55,7 +55,7 @@ def test_keys_typed_ahead_keep_their_order(project):
         terminal.expect("Quit")
         terminal.send("#ab\x7fc\x1b[Dd\x13")
         terminal.expect("Saved")
-        terminal.expect("is not in the script", terminal.send("\x06needle\r"))
+        terminal.expect("is not here", terminal.send("\x06needle\r"))
         terminal.expect("Copied 4 characters", terminal.send("\x10copy the script\r"))
     assert path.read_text() == "#adc"
 

@@ -6,8 +6,9 @@ from rich.text import Text
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
-from textual.widgets.text_area import Selection
 
+from workbench.tui.keys import key_of
+from workbench.tui.messages import Notice
 from workbench.tui.script.document import Script
 from workbench.tui.text import one_line
 from workbench.tui.widgets import edits
@@ -23,6 +24,10 @@ class Note:
     sign: str = ""  # For the gutter.
 
 
+def locked() -> str:
+    return f"It cannot be edited while it is debugged. {key_of('script.stop')} stops the run."
+
+
 class Editor(PythonArea):
     class BreakpointsChanged(Message):
         pass
@@ -33,7 +38,6 @@ class Editor(PythonArea):
     def __init__(self, script: Script) -> None:
         super().__init__(script.code)
         self.script = script
-        self.sought = ""
         self._notes: dict[str, dict[int, Note]] = {"here": {}, "check": {}, "run": {}}
         self._lines = list(self.document.lines)
         self._muted: int | None = None
@@ -135,16 +139,9 @@ class Editor(PythonArea):
         blank = call.find('""')
         self.move_cursor((row, column - (len(call) - blank - 1 if blank >= 0 else 0)))
 
-    def find(self, wanted: str) -> bool:
-        """Select the next match, in any letter case, going round the end."""
-        self.sought, (row, column) = wanted, max(self.selection)
-        lines = self.document.lines
-        for step in range(len(lines) + 1):
-            at = (row + step) % len(lines)
-            if (start := lines[at].lower().find(wanted.lower(), 0 if step else column)) >= 0:
-                self.selection = Selection((at, start), (at, start + len(wanted)))
-                return True
-        return False
+    def on_key(self, event: events.Key) -> None:
+        if self.read_only and (event.is_printable or event.key in ("enter", "backspace", "delete")):
+            self.post_message(Notice(locked()))
 
     def on_click(self, event: events.Click) -> None:
         line = event.y + self.scroll_offset.y + 1

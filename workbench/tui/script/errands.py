@@ -4,11 +4,11 @@ from workbench.catalog.arguments import call_snippet
 from workbench.catalog.signatures import first_sentence
 from workbench.errors import WorkbenchError
 from workbench.tui.debug.traps import ask_condition
-from workbench.tui.messages import Confirmed
 from workbench.tui.script.desk import Desk, How
+from workbench.tui.script.editor import locked
 from workbench.tui.shell.external_editor import edit_code
-from workbench.tui.widgets import sharing
-from workbench.tui.widgets.dialogs import AskText, EditJson
+from workbench.tui.widgets import finding, sharing
+from workbench.tui.widgets.dialogs import EditJson
 from workbench.tui.widgets.picker import Choice, Picker
 
 
@@ -38,15 +38,24 @@ async def external(desk: Desk) -> None:
 
 async def find(desk: Desk) -> None:
     desk.edit()
-    wanted = await desk.app.push_screen_wait(AskText("Find", desk.editor.sought))
-    if wanted and not desk.editor.find(wanted):
-        desk.post_message(Confirmed(f'"{wanted}" is not in the script.'))
+    await finding.find(desk.editor)
+
+
+async def line(desk: Desk) -> None:
+    desk.edit()
+    await finding.go_to_line(desk.editor)
+
+
+async def replace(desk: Desk) -> None:
+    desk.edit()
+    await finding.replace(desk.editor)
 
 
 async def promote(desk: Desk) -> None:
     from workbench.tui.skills.promote import PromoteDialog
 
-    await desk.app.push_screen(PromoteDialog(desk.promotable()))
+    path = desk.script.path
+    await desk.app.push_screen(PromoteDialog(desk.promotable(), path.name if path else ""))
 
 
 async def tool(desk: Desk) -> None:
@@ -60,7 +69,7 @@ async def tool(desk: Desk) -> None:
 
 async def insert_call(desk: Desk, tool_id: str) -> None:
     if desk.editor.read_only:
-        raise WorkbenchError("The script cannot be edited while it is being debugged.")
+        raise WorkbenchError(locked())
     found = desk.bench.catalog.resolve(tool_id)
     desk.editor.insert_call(found.module, call_snippet(found))
     desk.edit()

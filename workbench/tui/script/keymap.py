@@ -45,6 +45,8 @@ KEYS: list[BindingType] = [
     _key("next", "ctrl+pagedown", "Next", "Next open script", does="step(1)"),
     _key("previous", "ctrl+pageup", "Previous", "Previous open script", does="step(-1)"),
     _errand("find", "ctrl+f", "Find", "Find in the script"),
+    _errand("replace", "ctrl+backslash", "Replace", "Replace in the script"),
+    _errand("line", "ctrl+j", "Line", "Go to a line"),
     _key("complete", "ctrl+@", "Complete", "Complete at the cursor"),
     _errand("external", "f10", "$EDITOR", "Edit in $EDITOR"),
     _errand("copy", "", "Copy", "Copy the script"),

@@ -84,7 +84,11 @@ class Card:
                 Part(f"{'✓' if it.passed else '✗'} {it.case}\n", "green" if it.passed else "red")
             )
             parts += [Part(f"{it.diff}\n\n", language="diff")] if it.diff else []
-        hint = f"{key_of('skills.add_test')} keeps one of its runs as a test."
+        run, keep, drop = (key_of(f"skills.{it}") for it in ("run", "add_test", "drop_test"))
+        hint = f"{keep} keeps one of its runs as a test."
+        if self.exam and self.exam.failures:
+            hint = f"If the change is meant, {run} runs it, and {keep} then replaces the test."
+        hint += f" {drop} removes one." * bool(parts)
         return [*parts, Part("\n" * bool(parts) + hint, "bright_black")]
 
     def drift(self) -> list[Part]:

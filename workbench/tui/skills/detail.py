@@ -63,7 +63,7 @@ class SkillDetail(Vertical):
     def _show_about(self, card: Card) -> None:
         skill = card.skill
         self._facts.update(card.facts())
-        if self._rendered == (shown := (skill.name, skill.digest)):
+        if self._rendered == (shown := (skill.name, skill.digest, key_of("skills.describe"))):
             return
         self._rendered = shown
         self._about.scroll_home(animate=False)

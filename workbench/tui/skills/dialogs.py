@@ -14,7 +14,9 @@ from workbench.skills.rig import Rig
 from workbench.skills.skill import Skill
 from workbench.text import decode
 from workbench.tui.keys import action, key_of
+from workbench.tui.typeahead import opened
 from workbench.tui.view import styles
+from workbench.tui.widgets import finding
 from workbench.tui.widgets.code_area import CodeArea
 from workbench.tui.widgets.dialogs import Confirm, Dialog, buttons
 from workbench.tui.widgets.parts import Part
@@ -22,6 +24,7 @@ from workbench.tui.widgets.python_area import PythonArea
 from workbench.tui.widgets.text_pane import TextPane
 
 _LARGEST_EDITED = 256 * 1024
+_SEEKING = {"find": finding.find, "replace": finding.replace, "line": finding.go_to_line}
 
 
 class Review(Dialog[bool]):
@@ -52,11 +55,20 @@ class Review(Dialog[bool]):
 class EditFile(Dialog[Done]):
     DEFAULT_CSS = styles(__file__)
     BINDINGS: ClassVar[list[BindingType]] = [
-        action("edit.save", "ctrl+s", "Save", "Save the skill's file", priority=True)
+        action("edit.save", "ctrl+s", "Save", "Save the skill's file", priority=True),
+        *(
+            action(f"edit.{name}", key, help, priority=True, does=f"seek('{name}')")
+            for name, key, help in (
+                ("find", "ctrl+f", "Find in the skill's file"),
+                ("replace", "ctrl+backslash", "Replace in the skill's file"),
+                ("line", "ctrl+j", "Go to a line of the skill's file"),
+            )
+        ),
     ]
 
     def __init__(self, rig: Rig, skill: Skill, file: str) -> None:
-        super().__init__(f"{skill.name}/{file}", f"{key_of('edit.save')} save", "large")
+        hints = (f"{key_of(f'edit.{it}')} {it}" for it in ("save", *_SEEKING))
+        super().__init__(f"{skill.name}/{file}", " · ".join(hints), "large")
         content = skill.files.get(file, b"")
         if len(content) > _LARGEST_EDITED:
             raise WorkbenchError(f"{skill.path / file} is large. Open it in your own editor.")
@@ -67,6 +79,9 @@ class EditFile(Dialog[Done]):
 
     def content(self) -> Iterable[Widget]:
         yield self._area
+
+    async def action_seek(self, how: str) -> None:
+        await opened(self.attempt(lambda: _SEEKING[how](self._area)))
 
     def action_save(self) -> None:
         async def save() -> None:

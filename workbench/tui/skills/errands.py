@@ -3,19 +3,21 @@
 import ast
 import asyncio
 import contextlib
+import time
 from typing import Any, TypeVar
 
 from textual.app import App
 from textual.screen import Screen
 
 from workbench.errors import WorkbenchError
-from workbench.runs.record import Status, title_of
-from workbench.skills import curation, installing, shelving
+from workbench.runs.record import RunRecord, Status, title_of
+from workbench.skills import curation, installing, shelving, testing
 from workbench.skills.curation import Done
 from workbench.skills.manifest import checked_name
 from workbench.skills.rig import Rig
 from workbench.skills.signature import Parameter
 from workbench.skills.skill import MANIFEST, Skill, SkillStatus
+from workbench.text import Json, compact
 from workbench.tui import messages
 from workbench.tui.bridge import Bridge
 from workbench.tui.skills.card import Card, Exam
@@ -35,6 +37,7 @@ class Errands:
 
     def __init__(self, app: App[Any], bridge: Bridge, rig: Rig) -> None:
         self._app, self._bridge, self._rig, self._library = app, bridge, rig, rig.library
+        self._given: dict[str, Json] = {}  # Each skill's last arguments.
 
     async def approve(self, skill: Skill) -> Skill | None:
         changes = await asyncio.to_thread(curation.pending_changes, self._library, skill)
@@ -54,10 +57,13 @@ class Errands:
             with contextlib.suppress(ValueError, SyntaxError, TypeError):
                 args[it.name] = _starting_value(it)
         if run and (run.parameters or run.open_ended):
+            names = {it.name for it in run.parameters}
+            last = self._given.get(skill.name, {})
+            args |= {name: it for name, it in last.items() if name in names or run.open_ended}
             given = await self._ask(EditJson(f"Run {skill.name}", args, f"run{run.text}", "Run"))
             if given is None:
                 return
-            args = given
+            args = self._given[skill.name] = given
         self._app.post_message(messages.RunScript(code, args, skill.name))
 
     async def edit(self, skill: Skill) -> Skill | None:
@@ -76,15 +82,25 @@ class Errands:
         if not run_id:
             return None
 
-        def check(case: str) -> None:
-            if checked_name(case, "A test's") in skill.cases:
-                raise WorkbenchError(f'There is a test "{case}" already.')
-
-        if not (case := await self._ask(AskText("Name the test", f"run-{run_id}", check=check))):
-            return None
         record = await asyncio.to_thread(self._rig.parts.journal.record, run_id)
+        if not (case := await self._name_test(skill, record)):
+            return None
         done = await self._bridge.call(curation.add_test(self._rig, skill, record, case))
-        return self._told(done, f"Added the test {case}.")
+        return self._told(
+            done, f"{'Replaced' if case in skill.cases else 'Added'} the test {case}."
+        )
+
+    async def drop_test(self, skill: Skill) -> Skill | None:
+        shelving.require_own(self._library, skill)
+        if not skill.cases:
+            raise WorkbenchError(f"{skill.name} has no tests.")
+        choices = [Choice(it, it) for it in skill.cases]
+        case = await self._ask(Picker("Remove which test?", lambda typed: matching(choices, typed)))
+        if not (case and await self._ask(Confirm(f"Remove the test {case}?", yes="Remove"))):
+            return None
+        gone = {testing.case_file(case): None}
+        left = await asyncio.to_thread(shelving.update, self._library, skill, gone)
+        return self._told(Done(left), f"Removed the test {case}.")
 
     async def rename(self, skill: Skill) -> Skill | None:
         shelving.require_own(self._library, skill)
@@ -140,17 +156,30 @@ class Errands:
         done = await self._ask(EditFile(self._rig, skill, file))
         return self._told(done, f"Saved {skill.name} {done.skill.version}.") if done else skill
 
+    async def _name_test(self, skill: Skill, record: RunRecord) -> str | None:
+        """It offers a failing test's name, since the usual reason is a change that was meant."""
+        verdicts = await self._bridge.call(testing.run_cases(self._rig, skill))
+        failing = (it.case for it in verdicts if not it.passed and it.case in skill.cases)
+        case = next(failing, f"run-{record.id}")
+        detail = "The name of a test that it has replaces that test." * bool(skill.cases)
+        while True:
+            question = AskText(
+                "Name the test", case, detail, lambda it: checked_name(it, "A test's")
+            )
+            if (named := await self._ask(question)) is None or named not in skill.cases:
+                return named
+            case = named
+            agreed = await self._ask(Confirm(f"Replace the test {case}?", yes="Replace"))
+            if agreed:
+                return case
+
     def _runs_of(self, skill: Skill) -> list[Choice[str]]:
         journal = self._rig.parts.journal
         ended = [
             it for it in journal.runs(_RUNS_SEARCHED) if it.status in (Status.OK, Status.ERROR)
         ]
         records = (journal.record(it.id) for it in ended)
-        return [
-            Choice(it.id, f"{it.id}  {it.status}", title_of(it.code), it.agent or "")
-            for it in records
-            if skill.name in it.skills
-        ]
+        return [_run_choice(it, skill) for it in records if skill.name in it.skills]
 
     async def _ask(self, dialog: Screen[T]) -> T:
         return await self._app.push_screen_wait(dialog)
@@ -160,6 +189,13 @@ class Errands:
         if done.notes:
             self._app.post_message(messages.Notice("\n".join(done.notes)))
         return done.skill
+
+
+def _run_choice(run: RunRecord, skill: Skill) -> Choice[str]:
+    when = time.strftime("%b %d %H:%M:%S", time.localtime(run.started))
+    about = [] if run.code.strip() == skill.call().strip() else [title_of(run.code)]
+    about += [compact(run.args)] * bool(run.args) + [f"by {run.agent}"] * bool(run.agent)
+    return Choice(run.id, f"{when}  {run.status}", " ".join(about), run.id)
 
 
 def _starting_value(parameter: Parameter) -> Any:

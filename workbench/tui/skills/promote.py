@@ -42,10 +42,11 @@ class PromoteDialog(Dialog[None]):
         Binding("enter", "describe", priority=True),
     ]
 
-    def __init__(self, run_id: str) -> None:
+    def __init__(self, run_id: str, file_name: str = "") -> None:
+        """`file_name` is the script's, if it has one."""
         keys = f"{key_of('promote.save')} save · {key_of('promote.turn')} next page"
         super().__init__(f"Promote run {run_id} to a skill", f"{keys} · Tab move · Space tick")
-        self._run_id = run_id
+        self._run_id, self._file_name = run_id, file_name
         self._promotion: Promotion | None = None
         self._proposal: Proposal | None = None
         self._ticked: set[str] = set()
@@ -78,7 +79,8 @@ class PromoteDialog(Dialog[None]):
             self._offers.can_focus = bool(offers)
             self._promotion = made
             name, about = _suggestion(made.record.code)
-            for field, text in ((self._skill_name, name), (self._about, about)):
+            stem = name_like(self._file_name.removesuffix(".py"))
+            for field, text in ((self._skill_name, name or stem), (self._about, about)):
                 if not field.value:
                     field.value = plain(text).plain
                     field.select_all()
@@ -122,7 +124,7 @@ class PromoteDialog(Dialog[None]):
 
     def action_tick(self) -> None:
         offer = self._offers.current
-        if self._offers.has_focus and offer and offer.is_constant:
+        if self.focused is self._offers and offer and offer.is_constant:
             self._ticked ^= {offer.origin}
             self._offers.redraw()
             self.on_input_changed()

@@ -48,6 +48,7 @@ class SkillsView(View):
         _errand("delete", "D,delete", "Delete", "Delete this skill"),
         _errand("install", "i", "Install", "Install this skill where agents look"),
         _errand("add_test", "k", "Keep a run", "Keep a run as a test of this skill"),
+        _errand("drop_test", "x", "Remove a test", "Remove a test of this skill"),
         _errand("describe", "m", "SKILL.md", "Edit this skill's SKILL.md"),
         *(
             action(
@@ -107,7 +108,7 @@ class SkillsView(View):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         card = self.list.current
         if action == "move":
-            return self._search.has_focus
+            return self.screen.focused is self._search
         if card and parameters == ("approve",):
             return not (card.skill.approved or card.skill.problem)
         return card is not None or action not in ("errand", "test", "check")
@@ -148,6 +149,9 @@ class SkillsView(View):
     def on_rows_moved(self) -> None:
         self._redraw()
         self._examine_waiting()
+
+    def on_keys_rebound(self) -> None:
+        self._redraw()
 
     def on_rows_chosen(self) -> None:
         self.add_class("zoomed")

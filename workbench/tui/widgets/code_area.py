@@ -56,6 +56,7 @@ class CodeArea(TextArea):
         self.register_theme(TextAreaTheme("workbench", syntax_styles=styles))
         self.theme = "workbench"
         self.cursor_blink = False
+        self.sought = ""  # The text last found or replaced.
         self.language = language  # Given above, its query would be compiled twice.
 
     @property
