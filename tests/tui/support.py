@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 from rich.cells import cell_len
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+from textual import events
 
 from tests.support.bench import mock_options
 from workbench.tui.app import WorkbenchApp
@@ -49,6 +50,11 @@ class Driver:
 
     async def type(self, text):
         await self.press(*("enter" if it == "\n" else it for it in text))
+
+    def burst(self, *keys):
+        """All at once, as over a slow link. The pilot would wait for the app between them."""
+        for it in keys:
+            self.app.post_message(events.Key(it, it if len(it) == 1 else None))
 
     def cell_of(self, text):
         """The column and row where the text last begins."""

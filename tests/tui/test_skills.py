@@ -144,3 +144,68 @@ async def test_a_skill_is_found_with_the_arrows_and_indents_as_it_is_edited(opti
         await app.press("ctrl+s")
         await app.sees("Saved double-again")
     assert "-> int:\n    pass\n    return" in (folder / "scripts/double_again.py").read_text()
+
+
+async def test_a_test_is_replaced_after_a_change_that_was_meant_and_is_removed(options, project):
+    write_skill(project, "double", four={"value": 4})
+    async with running(options) as app:
+        await app.press("f6")
+        await app.sees("1 of 1 pass")
+        await app.press("e")
+        await app.sees("double/scripts/double.py")
+        await app.press("ctrl+backslash", *"* 2", "down", *"* 3", "enter")
+        await app.sees("number * 3")
+        await app.press("ctrl+s")
+        await app.sees("0 of 1 pass")
+        await app.press("3", "r")
+        await app.sees('"number": 2')
+        await app.press("0", "ctrl+s")
+        await app.sees("│ 60")
+        await app.press("f6")
+        await app.sees("k then replaces the test")
+        await app.press("k")
+        await app.sees("Which run?", '{"number":20}')
+        await app.press("enter")
+        await app.sees("Name the test", "│  four")
+        await app.press("enter")
+        await app.sees("Replace the test four?")
+        await app.press("y")
+        await app.sees("✓ four")
+        await app.press("x")
+        await app.sees("Remove which test?")
+        await app.press("enter")
+        await app.sees("Remove the test four?")
+        await app.press("y")
+        await app.sees("Removed the test four")
+    assert not Library(project).get("double").cases
+
+
+async def test_a_skill_runs_again_in_its_tab_from_its_last_arguments(options, project):
+    write_skill(project, "double")
+    async with running(options) as app:
+        for offered, result in [(2, 40), (20, 400)]:
+            await app.press("f6")
+            await app.sees("r Run", "─ double ─")
+            await app.press("r")
+            await app.sees(f'"number": {offered} ')
+            await app.press("0", "ctrl+s")
+            await app.sees(f"│ {result} ")
+            await app.until(lambda: not app.desk.busy)
+        assert [it.title for it in app.app.script.shelf.scripts].count("double") == 1
+
+
+async def test_a_new_draft_is_announced_in_another_view(options, project):
+    async with running(options) as app:
+        await app.until(lambda: app.app._concierge._drafts is not None)
+        write_skill(project, "double")
+        await app.sees("To review in F6 Skills: double.")
+
+
+async def test_a_promotion_is_named_after_its_file_and_takes_keys_typed_ahead(options, project):
+    (file := project.root / "Open_Orders.py").write_text(SCRIPT.partition("\n")[2])
+    async with running(options, file) as app:
+        await app.run()
+        await app.press("ctrl+g")
+        await app.sees("open-orders", "[ ] LIMIT")
+        app.burst("tab", "tab", "space")
+        await app.sees("[x] LIMIT")

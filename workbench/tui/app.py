@@ -10,7 +10,8 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
-from textual.widgets import TextArea
+from textual.widget import Widget
+from textual.widgets import Input, TextArea
 
 from workbench.errors import WorkbenchError
 from workbench.project.folders import Project
@@ -25,7 +26,7 @@ from workbench.tui.shell.bars import KeyBar, TopBar
 from workbench.tui.shell.notices import NoticeLine
 from workbench.tui.shell.views import VIEWS, view_class
 from workbench.tui.text import plain
-from workbench.tui.typeahead import caught_up, takes_text
+from workbench.tui.typeahead import answered, caught_up, takes_text
 from workbench.tui.view import View
 
 
@@ -117,6 +118,13 @@ class WorkbenchApp(App[None], inherit_bindings=False):
         self._keymap = self._normalize_keymap(chosen.keys)
         return complaints
 
+    def name_keys_again(self) -> None:
+        """Every hint on show follows the keys as they are now bound."""
+        for widget in self.screen_stack[0].walk_children(Widget):
+            widget.post_message(messages.KeysRebound())
+            widget.refresh()
+        self.refresh_bindings()
+
     async def _connect(self) -> None:
         try:
             await self.bridge.ready()
@@ -163,6 +171,10 @@ class WorkbenchApp(App[None], inherit_bindings=False):
                 self._act_at_once = not (event.is_printable or isinstance(focused, TextArea))
                 if not event.is_printable:
                     await caught_up(focused)
+                if event.key == "enter" and isinstance(focused, Input) and self.screen.is_modal:
+                    await super().on_event(event)
+                    await answered(focused)  # Or the next keys would go to a line that is closing.
+                    return
         await super().on_event(event)
 
     async def _check_bindings(self, key: str, priority: bool = False) -> bool:
@@ -221,12 +233,11 @@ class WorkbenchApp(App[None], inherit_bindings=False):
 
     async def on_open_in_editor(self, message: messages.OpenInEditor) -> None:
         await self.show_view("script")
-        await self.script.open_code(message.code, message.title, message.args, message.run_id)
+        await self.script.open_code(message)
 
     async def on_run_script(self, message: messages.RunScript) -> None:
         await self.show_view("script")
-        await self.script.open_code(message.code, message.title, message.args)
-        self.script.action_run()
+        await self.script.run_code(message.code, message.title, message.args)
 
     async def on_insert_call(self, message: messages.InsertCall) -> None:
         await self.show_view("script")

@@ -14,6 +14,7 @@ _SPELLINGS = {
     "left_square_bracket": "[",
     "right_square_bracket": "]",
     "ctrl+underscore": "^/",
+    "backslash": "\\",
     "ctrl+@": "^Space",
     "left": "←",
     "right": "→",
@@ -98,7 +99,7 @@ def spell(key: str) -> str:
 def keys_of(id: str) -> list[str]:
     """An action's keys as the user has bound them, spelled for the screen."""
     keys = REBOUND.get(id) or ACTIONS[id].key
-    return [spelled for it in keys.split(",") if (spelled := spell(it.strip()))]
+    return list(dict.fromkeys(filter(None, (spell(it.strip()) for it in keys.split(",")))))
 
 
 def key_of(id: str) -> str:

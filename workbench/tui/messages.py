@@ -19,6 +19,7 @@ class OpenInEditor(Message):
     title: str = "untitled"
     args: Json = field(default_factory=dict)
     run_id: str | None = None
+    line: int = 1  # For the cursor.
 
 
 @dataclass
@@ -65,6 +66,11 @@ class RunEvents(Message, bubble=False):
     """In order. Prints that follow one another are joined."""
 
     events: "list[Event]"
+
+
+@dataclass
+class KeysRebound(Message, bubble=False):
+    """Every widget gets it. One that keeps a hint from `key_of` words it again."""
 
 
 @dataclass

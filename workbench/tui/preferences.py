@@ -32,6 +32,15 @@ def preferences_file() -> Path:
     return user_config() / "app.toml"
 
 
+def stamp() -> object:
+    """It differs once the file has changed."""
+    try:
+        status = preferences_file().stat()
+    except (OSError, WorkbenchError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
 def load() -> Preferences:
     path = preferences_file()
     if not path.exists():

@@ -20,6 +20,19 @@ async def opened(worker: Worker[Any]) -> None:
                 await asyncio.sleep(0.005)
 
 
+async def answered(line: Widget) -> None:
+    """Returns once a dialog has acted on the Enter that one of its lines was sent."""
+    app, dialog = line.app, line.screen
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            for node in line.ancestors_with_self[:-1]:
+                done = asyncio.Event()
+                asked = node.call_later(done.set)
+                while asked and app.screen is dialog and not done.is_set():
+                    await asyncio.sleep(0.001)
+    await asyncio.sleep(0.001)  # For the worker that waits for its answer.
+
+
 def takes_text(widget: Widget | None) -> bool:
     """Whether a letter is typed into it, and so is no action's key."""
     return widget is not None and widget.check_consume_key("a", "a")

@@ -186,3 +186,12 @@ async def test_a_direct_call_is_listed_by_its_tool(project):
     async with watching(project) as (app, agent):
         await agent.call("mock__echo", {})
         await app.sees("call mock__echo")
+
+
+async def test_a_failed_run_opens_in_the_editor_at_its_fault(project):
+    async with watching(project) as (app, agent):
+        await agent.run("a = 1\nb = 2\na / 0\n")
+        await app.sees("ZeroDivisionError")
+        await app.press("e")
+        await app.sees('"Resume" repeats no call.')
+        assert app.editor.line == 3

@@ -115,3 +115,46 @@ async def test_a_condition_that_could_never_hold_is_refused(project):
         await app.type("n = 1\n")
         await app.sees("not a Python expression")
         assert not app.editor.breakpoints
+
+
+async def test_what_is_typed_right_after_a_dialog_reaches_the_editor(project):
+    async with editing(project, 'a = g["nodes"]\nb = "İ", g["nodes"]\n') as app:
+        app.burst("ctrl+f", *"nodes", "enter", "ctrl+f", "enter", *"42")
+        await app.until(lambda: app.editor.code == 'a = g["nodes"]\nb = "İ", g["42"]\n')
+        await app.sees("Match 2 of 2.")
+
+
+async def test_a_replacement_keeps_to_whole_words_if_asked_and_is_undone_in_one_step(project):
+    code = "for r in rows:\n    print(r, r.r_)\n"
+    async with editing(project, code) as app:
+        await app.press("ctrl+backslash", "R", "enter")
+        await app.sees('"R" is not here.')
+        await app.press("backspace", "r", "down", *"\\1 ", "down", "y", "enter")
+        await app.sees("Made 3 replacements")
+        assert app.editor.code == "for \\1  in rows:\n    print(\\1 , \\1 .r_)\n"
+        await app.press("ctrl+z")
+        assert app.editor.code == code
+
+
+async def test_a_replacement_keeps_to_the_selected_lines(project):
+    async with editing(project, "a = 1\na = 2\na = 3\n") as app:
+        await app.press("down", "shift+down", "ctrl+backslash", "a", "down", "b", "enter")
+        await app.until(lambda: app.editor.code == "a = 1\nb = 2\na = 3\n")
+
+
+async def test_a_line_is_gone_to_if_the_script_has_it(project):
+    async with editing(project, "".join(f"n = {it}\n" for it in range(1, 100))) as app:
+        await app.press("ctrl+j", *"700", "enter")
+        await app.sees("from 1 to 100")
+        await app.press("backspace", "enter")
+        await app.sees("70  n = 70")
+        assert app.editor.line == 70
+
+
+async def test_typing_in_a_script_that_is_being_debugged_says_why_nothing_happens(project):
+    async with editing(project, "n = 1\n") as app:
+        await app.press("shift+f5")
+        await app.sees("PAUSED", "n Next")
+        await app.press("escape", "x")
+        await app.sees("cannot be edited while it is debugged. F8 stops")
+        assert app.editor.code == "n = 1\n"

@@ -134,3 +134,13 @@ async def test_open_scripts_come_back_in_their_order_and_are_chosen_by_a_click(p
         await app.sees("script.py · untitled * · untitled 2 *", "1  #2")
         await app.pilot.click(offset=app.cell_of("script.py"))
         await app.sees("# first")
+
+
+async def test_a_script_saved_under_a_bare_name_can_be_found_again(project):
+    async with editing(project, "") as app:
+        await app.press("ctrl+n", "1", "ctrl+s")
+        await app.type("claimed\n")
+        await app.sees("Saved claimed.py")
+        await app.press("f12", "ctrl+o")
+        await app.sees("Open a script", "│  claimed.py")
+    assert (project.root / "claimed.py").read_text() == "1"

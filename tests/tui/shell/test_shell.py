@@ -245,3 +245,18 @@ async def test_many_failures_raise_the_alert(project, bench):
         for _ in range(6):
             await bench.run("1 / 0")
         await app.sees("6 runs failed")
+
+
+async def test_hints_follow_a_key_as_soon_as_it_is_rebound(project):
+    async with editing(project, "") as app:
+        await app.listed()
+        for key, hint in [("f2", "/ to search"), ("f4", "script in F3"), ("f3", "^r runs")]:
+            await app.press(key)
+            await app.sees(hint)
+        preferences.preferences_file().write_text(
+            '[keys]\nscript.run = "f11"\ntools.search = "s"\napp.script = "ctrl+b"\n'
+        )
+        await app.sees("F11 runs the script", "F11 Run", "^b Script")
+        for key, hint in [("f2", "s to search"), ("f4", "script in ^b")]:
+            await app.press(key)
+            await app.sees(hint)

@@ -1,6 +1,7 @@
 """Finding a tool, trying it, setting its rule, and looking after its server."""
 
 import asyncio
+import json
 import urllib.request
 
 import pytest
@@ -96,5 +97,43 @@ async def test_a_login_shows_its_page_and_connects(project, monkeypatch):
             url = await app.until(lambda: app.app.clipboard)
             assert url.startswith("http://127.0.0.1:")
             await asyncio.to_thread(lambda: urllib.request.urlopen(url, timeout=20).close())
-            await app.sees("Logged in to s", "servers 1/1 ok")
+            await app.sees("Logged in to s")
+            await app.sees("servers 1/1 ok")  # Once the toast has gone from over it.
         server.shutdown()
+
+
+async def test_a_rule_is_set_for_all_of_a_server_s_tools_once_agreed(project):
+    async with editing(project, "") as app:
+        await app.listed()
+        bench = app.bridge.bench
+        await app.press("f2")
+        await app.sees("Set all its tools")
+        await app.press("k", "enter", "d")
+        await app.sees("tools of mock to deny?")
+        await app.press("y")
+        ids = {it.id for it in bench.catalog.tools()}
+        await app.until(lambda: set(bench.settings.policy.deny) == ids)
+        assert not bench.settings.policy.ask
+        await app.press("down", "a")
+        await app.until(lambda: bench.settings.policy.allow == ("mock__echo",))
+
+
+async def test_an_edited_server_is_tried_at_once_and_a_restart_offers_its_mended_config(project):
+    def configure(server):
+        (project.root / ".mcp.json").write_text(json.dumps({"mcpServers": {"mock": server}}))
+
+    configure(quirks())
+    async with running(Options(project=project.root)) as app:
+        await app.sees("Trust 1 file")
+        await app.press("y", "f2")
+        await app.sees("echo", "servers 1/1 ok")
+        configure({"command": "no-such-program"})
+        await app.command("trust")
+        await app.sees("Trust 1 file", "no-such-program")
+        await app.press("y")
+        await app.sees("servers 0/1 ok", "r starts it again")
+        configure(quirks())
+        await app.press("r")
+        await app.sees("Trust 1 file", "mock_server.py")
+        await app.press("y")
+        await app.sees("mock is ready", "echo")

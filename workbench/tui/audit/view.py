@@ -149,6 +149,9 @@ class AuditView(View):
                 self._cancel = None
                 self._draw()
 
+    def on_keys_rebound(self) -> None:
+        self._draw()
+
     def _draw(self) -> None:
         report = self.report
         self._box.border_title = one_line(f"Where the tokens go: {self._sources.name}")

@@ -159,6 +159,9 @@ class RunDetail(Container, Connected):
         self._label()
         self._arrange()
 
+    def on_keys_rebound(self) -> None:
+        self._label()
+
     def _label(self) -> None:
         record = self.record
         calls = f" ({len(record.calls):,})" if record and record.calls else ""

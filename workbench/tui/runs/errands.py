@@ -14,7 +14,8 @@ from workbench.tui.widgets.dialogs import Confirm, Viewer
 
 
 async def edit(view: View, run: RunRecord) -> None:
-    view.post_message(OpenInEditor(run.code, f"run {run.id}", run.args, run.id))
+    line = (run.error and run.error.line) or 1
+    view.post_message(OpenInEditor(run.code, f"run {run.id}", run.args, run.id, line))
 
 
 async def promote(view: View, run: RunRecord) -> None:

@@ -107,7 +107,7 @@ class RunsView(View):
         if action == "cancel":
             return self._run_id in self.bridge.watcher.runs
         if action == "move":
-            return self._search.has_focus
+            return self.screen.focused is self._search
         if self.desk.debugger:
             return action == "edit"
         about_a_run = ("debug", "edit", "replay", "promote", "value", "copy", "export", "page")
@@ -121,6 +121,9 @@ class RunsView(View):
         if caught := self.desk.caught(message.events):
             self._caught = caught
             self._open_caught()
+
+    def on_keys_rebound(self) -> None:
+        self._catch_up()
 
     def on_run_list_pointed(self, event: RunList.Pointed) -> None:
         self.detail.show(event.run_id)
@@ -194,7 +197,7 @@ class RunsView(View):
     @property
     def _run_id(self) -> str | None:
         """The detail follows the cursor too late for a key that is typed ahead."""
-        pointed = self.list.rows.current if self.list.rows.has_focus else None
+        pointed = self.list.rows.current if self.screen.focused is self.list.rows else None
         return pointed.id if pointed else self.detail.run_id
 
     def _with_run(

@@ -56,12 +56,8 @@ class Results(Widget):
     def __init__(self, *, recorded: bool) -> None:
         super().__init__(classes="pane")
         self.auto_links = False
-        replays = f"{key_of('script.replay')} replays it on its last run's results."
-        more = replays if recorded else f"{key_of('script.open')} has more examples."
-        self.output = TextPane(
-            f"{key_of('script.run')} runs the script. {more}\n"
-            f"{key_of('app.back')} moves between the editor and this pane."
-        )
+        self._recorded = recorded
+        self.output = TextPane(self._welcome)
         self.current = "Output"
         self._tabs: dict[str, Widget] = {"Output": self.output}
         self._calls: list[Call] = []
@@ -77,6 +73,14 @@ class Results(Widget):
 
     def on_mount(self) -> None:
         self._retitle()
+
+    def _welcome(self) -> str:
+        run, replay, resume = (key_of(f"script.{it}") for it in ("run", "replay", "resume"))
+        if self._recorded:
+            ways = f"{run} runs it afresh. {replay} replays its last run. {resume} repeats no call."
+        else:
+            ways = f"{run} runs the script. {key_of('script.open')} has more examples."
+        return f"{ways}\n{key_of('app.back')} moves between the editor and this pane."
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "explore" or (self._record is not None and self._record.value is not None)
@@ -162,7 +166,9 @@ class Results(Widget):
         if name == "Tokens":
             self._bars = TokenBars(detailed=True)
             return VerticalScroll(self._bars)
-        self._told = TextPane(f"What an agent would read. {key_of('script.run')} runs the script.")
+        self._told = TextPane(
+            lambda: f"What an agent would read. {key_of('script.run')} runs the script."
+        )
         return self._told
 
     def _fill(self) -> None:

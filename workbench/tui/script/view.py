@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from workbench.project.folders import Project
 from workbench.text import Json
-from workbench.tui.messages import Notice
+from workbench.tui.messages import Notice, OpenInEditor
 from workbench.tui.script.desk import Desk, How
 from workbench.tui.script.document import Script
 from workbench.tui.script.keymap import KEYS
@@ -64,7 +64,7 @@ class ScriptView(View):
 
     def back(self) -> bool:
         """Esc goes to and fro between the editor and the results, or the debugger."""
-        if not self.desk.code_in_sight.has_focus:
+        if self.screen.focused is not self.desk.code_in_sight:
             self.desk.edit()
         elif self.desk.debugging:
             self.desk.enter()
@@ -75,7 +75,7 @@ class ScriptView(View):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "errand":
             action = str(parameters[0])
-        if action in ("tool", "external", "complete"):
+        if action in ("tool", "external", "complete", "replace"):
             return not self.desk.editor.read_only
         if action in ("run", "promote") and self.desk.busy:
             return False
@@ -94,8 +94,20 @@ class ScriptView(View):
         self._retitle()
         self.enter()
 
-    async def open_code(self, code: str, title: str, args: Json, run_id: str | None = None) -> None:
-        await self.show(Script(title, code, code, args=args, recording=run_id))
+    async def open_code(self, asked: OpenInEditor) -> None:
+        script = Script(asked.title, asked.code, asked.code, args=asked.args)
+        script.recording, script.cursor = asked.run_id, (asked.line - 1, 0)
+        await self.show(script)
+
+    async def run_code(self, code: str, title: str, args: Json) -> None:
+        """In the tab where it last ran, unless that has been edited or is still at work."""
+        busy = [it.script for it in self._desks.values() if it.busy]
+        self.desk.editor.sync()
+        alike = (it for it in self.shelf.scripts if (it.title, it.code) == (title, code))
+        script = next((it for it in alike if it not in busy), Script(title, code, code))
+        script.args = args
+        await self.show(script)
+        self.action_run()
 
     def insert_call(self, tool_id: str) -> None:
         from workbench.tui.script import errands

@@ -9,7 +9,7 @@ from textual.widget import Widget
 from workbench.errors import WorkbenchError
 from workbench.servers.questions import Question
 from workbench.servers.setup import PendingTrust
-from workbench.text import Json, did_you_mean, plural
+from workbench.text import Json, did_you_mean
 from workbench.tui import keys, preferences
 from workbench.tui.messages import Confirmed, Notice
 from workbench.tui.shell.views import declare_all
@@ -29,7 +29,8 @@ class Concierge(Widget, Connected):
         super().__init__()
         self._complaints = complaints
         self._told: list[str] = []
-        self._servers: list[str] = []
+        self._drafts: set[str] | None = None
+        self._stamp = preferences.stamp()
         self._turn = asyncio.Lock()
 
     def on_mount(self) -> None:
@@ -52,11 +53,8 @@ class Concierge(Widget, Connected):
         from workbench.tui.shell.external_editor import edit_file
 
         async def work() -> None:
-            app = cast("WorkbenchApp", self.app)
-            edit_file(app, preferences.ensure_file())
-            await self._complain(app.load_preferences())
-            app.refresh_bindings()
-            app.screen.refresh(layout=True)
+            edit_file(self.app, preferences.ensure_file())
+            await self._take_up_preferences()
 
         self.attempt(work)
 
@@ -94,29 +92,43 @@ class Concierge(Widget, Connected):
                 notices = self.bench.notices()
             except WorkbenchError as error:
                 notices = [str(error)]
-            states = self.bench.servers.states()
-            return notices, [it.name for it in states if it.status != "untrusted"]
+            pool = self.bench.servers
+            idle = (it.name for it in pool.states() if it.status == "idle")
+            return notices, [it for it in idle if pool.listing(it) is None]  # New, or edited.
 
-        notices, servers = await self.bridge.ask(look)
+        notices, unlisted = await self.bridge.ask(look)
         if notices != self._told:  # With none that is new, those that are mended just go.
             fresh = [it for it in notices if it not in self._told]
             here = f"Review it with {keys.key_of('app.trust')}"
             said = "\n".join(fresh).replace("Run `mcp-workbench trust`", here)
             self.post_message(Notice(said, topic="project"))
-        if added := [it for it in servers if it not in self._servers]:
-            self.attempt(lambda: self.bridge.call(self.bench.directory.complete(added)))
-        self._told, self._servers = notices, servers
+        self._told = notices
+        if unlisted:
+            self.attempt(lambda: self.bridge.call(self.bench.directory.complete(unlisted)))
+        if self._stamp != preferences.stamp():
+            await self._take_up_preferences()
+        await self._tell_of_drafts()
+
+    async def _take_up_preferences(self) -> None:
+        self._stamp, app = preferences.stamp(), cast("WorkbenchApp", self.app)
+        before = dict(keys.REBOUND)
+        complaints = app.load_preferences()
+        if before != keys.REBOUND:
+            app.name_keys_again()
+        await self._complain(complaints)
+
+    async def _tell_of_drafts(self) -> None:
+        own = await asyncio.to_thread(lambda: self.bench.skills.own())
+        known, self._drafts = self._drafts, {it.name for it in own if it.status == "draft"}
+        fresh = sorted(self._drafts - known) if known is not None else []
+        if fresh and cast("WorkbenchApp", self.app).view_name != "skills":
+            said = f"To review in {keys.key_of('app.skills')} Skills: {', '.join(fresh)}."
+            self.post_message(Notice(said, topic="skills"))
 
     async def _ask_for_trust(self, pending: list[PendingTrust]) -> None:
-        from workbench.tui.widgets.dialogs import Confirm
+        from workbench.tui.shell.trust import ask_for_trust
 
-        root = self.bench.project.root
-        files = ["\n  ".join([str(it.path.relative_to(root)), *it.lines]) for it in pending]
-        detail = "\n\n".join(["Your trust allows the following, with your rights.", *files])
-        title = f"Trust {plural(len(pending), 'file')} of this project?"
-        if await self.app.push_screen_wait(Confirm(title, detail, "Trust", "Not now")):
-            await self.bridge.ask(self.bench.setup.trust_pending, pending)
-            self.post_message(Notice("", topic="project"))
+        await ask_for_trust(self, pending)
 
     async def _relay(self, question: Question) -> Json | None:
         """Called on the core's loop. If the call is cancelled, the form goes too."""

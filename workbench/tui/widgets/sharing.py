@@ -57,12 +57,18 @@ def path_from(root: Path, written: str) -> Path:
 
 
 async def ask_where(node: Connected, title: str, suggested: str) -> Path | None:
-    """A path that is free, or whose file the user agrees to replace."""
-    app = node.app
+    """A path that is free, or whose file the user agrees to replace.
+
+    A name with no ending gets that of the suggestion, by which its file is known later.
+    """
+    app, ending = node.app, Path(suggested).suffix
     root, detail = node.bench.project.root, "A path, from the project's folder."
     while written := await app.push_screen_wait(
         AskText(title, suggested, detail, lambda it: path_from(root, it))
     ):
+        written = written.strip()
+        if "." not in Path(written).name and not os.path.exists(path_from(root, written)):
+            written += ending
         path, suggested = path_from(root, written), written
         question = Confirm("Replace the file?", f"{written} exists already.", "Replace")
         if not os.path.exists(path):

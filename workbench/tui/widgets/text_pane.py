@@ -1,5 +1,6 @@
 """Shows text of any size. It lays out one page, and draws only the rows in sight."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual import events
@@ -18,6 +19,7 @@ PAGE = 32_000  # Characters.
 
 class TextPane(ScrollView, Connected, can_focus=True):
     """`empty` is shown while there is no text, and should name the key that brings some.
+    As a function, it follows that key when it is rebound.
 
     What the mouse selects is copied when its button is let go.
     """
@@ -31,7 +33,9 @@ class TextPane(ScrollView, Connected, can_focus=True):
         action("text.later", "right_square_bracket", "Next page", does="turn(1)"),
     ]
 
-    def __init__(self, empty: str = "", *, id: str | None = None, classes: str = "") -> None:
+    def __init__(
+        self, empty: str | Callable[[], str] = "", *, id: str | None = None, classes: str = ""
+    ) -> None:
         super().__init__(id=id, classes=classes)
         self.empty = empty
         self.file_name = "output.txt"  # Offered for an export.
@@ -76,6 +80,9 @@ class TextPane(ScrollView, Connected, can_focus=True):
         self._open(0 if offset < PAGE // 2 else offset)
         before = "".join(it.text for it in self._passage.between(self._start, offset))
         self._jump(0 if self._start else self._page.row_of(len(safe(before))))
+
+    def on_keys_rebound(self) -> None:
+        self._open(self._start)
 
     def action_turn(self, pages: int) -> None:
         start = max(self._start + pages * PAGE, 0)
@@ -196,7 +203,7 @@ class TextPane(ScrollView, Connected, can_focus=True):
         if start + PAGE < self.length:
             parts.append(Part(f"\n… there is more: press {key_of('text.later')}", "cyan"))
         if not self.length:
-            parts = [Part(self.empty, "bright_black")]
+            parts = [Part(self.empty() if callable(self.empty) else self.empty, "bright_black")]
         self._width = max((self.size.width or self._width + 1) - 1, 0)
         self._page = Page(parts, self._width or 78)
         self._strips.clear()
