@@ -129,3 +129,62 @@ async def test_meeting_slots_cross_midnight_and_share_the_burden(use, on_samples
     apart = await best("UTC", "Asia/Tokyo")
     assert apart["minutes_outside"] == {"UTC": 60, "Asia/Tokyo": 60}
     await use(bench, "time-meeting-slots", zones=["UTC"], hours="9-5", fails="Write hours like")
+
+
+async def test_globs_mean_what_they_do_in_a_shell(use, on_samples, shop):
+    bench = on_samples("filesystem")
+    write(shop / "g", dict.fromkeys(["a.py", "src/b.py", "src/x/c.py", "src/x/d.ts"], "hit"))
+    for terms, stems in [
+        ({"glob": "src/**/*.py"}, "bc"),
+        ({"glob": "**/x/*.{py,ts}"}, "cd"),
+        ({"glob": "./src/b.py"}, "b"),
+        ({"exclude": ["*.py"]}, "d"),
+        ({"exclude": ["src/x/"]}, "ab"),
+    ]:
+        got = await use(bench, "fs-grep", pattern="hit", path="g", **terms)
+        assert "".join(it["file"][-4] for it in got["matches"]) == stems, terms
+
+
+async def test_only_links_that_a_reader_sees_are_called_broken(use, on_samples, shop):
+    bench = on_samples("filesystem")
+    page = [
+        "# _Hello_ <b>my_world</b> `<x>`",
+        "[a](#hello-my_world-x) [b](build/b.md) <!-- [c](c.md) -->",
+        "<!--\n[d](d.md)\n-->",
+        "    handlers[0](event)",
+        "- item\n\n    [e](e.md)",
+        '<img alt="f" src="f.png">',
+    ]
+    write(shop / "site", {"a.md": "\n\n".join(page), "build/b.md": ""})
+    got = await use(bench, "fs-broken-links", path="site", exclude=["build"])
+    assert [it["link"] for it in got["broken"]] == ["e.md", "f.png"]
+
+
+async def test_notes_hold_a_branch_begun_before_the_tag_and_merged_after(use, on_samples, shop):
+    bench = on_samples("git")
+
+    def commit(message, day):
+        git(shop, "commit", "--allow-empty", "-m", message, day=day)
+
+    git(shop, "checkout", "-b", "side", "HEAD~2")
+    commit("feat: early", 8)
+    commit("feat!: later", 10)
+    git(shop, "checkout", "-")
+    commit("fix: released", 9)
+    commit("Release", 11)
+    git(shop, "tag", "v2")
+    commit("fix: after", 12)
+    git(shop, "merge", "--no-ff", "--no-edit", "side", day=13)
+    notes = await use(bench, "git-release-notes", since="v2")
+    listed = git(shop, "log", "--no-merges", "--format=%H", "v2..").split()
+    assert (notes["commits"], notes["bump"]) == (len(listed), "major")
+    assert all(it[:7] in notes["notes"] for it in listed)
+    await use(bench, "git-release-notes", since="v2", max_commits=4, fails="raise max_commits")
+    assert not (await use(bench, "git-hotspots", max_commits=2))["complete"]
+
+
+async def test_a_date_counts_from_its_midnight(on_samples):
+    code = "from skills import git_commits\nawait git_commits.run(since='2025-03-06')"
+    record = await on_samples("git").run(code)
+    assert record.calls[0].arguments["start_timestamp"] == "2025-03-06 00:00:00"
+    assert record.value["count"] == 2

@@ -148,3 +148,47 @@ async def test_a_huge_result_gives_a_small_answer(use, bench):
     found = await use(bench, "grep-result", source=text, pattern="IPSUM")
     assert found["count"] == 50_000
     assert len(json.dumps(profile)) < 1000 and len(json.dumps(found)) < 2500
+
+
+async def test_numbers_in_a_csv_file_compare_as_numbers(use, bench, project):
+    table = "year,amount,zip\n2024,9,02139\n2024,100.0,10115\n2025,n/a,10115\n2025,25,10115\n"
+    write(project.workspace, {"t.csv": table})
+    source = {"file": "t.csv"}
+    sql = """SELECT max(amount) / 8 AS most, sum(amount > 50) AS big, count(amount) AS known,
+        min(zip) AS zip, sum(zip = 10115) AS berlin, sum(year = '2024') AS early FROM t"""
+    got = await use(bench, "query-sql", sql=sql, tables={"t": source})
+    assert got["rows"] == [
+        {"most": 12.5, "big": 1, "known": 3, "zip": "02139", "berlin": 3, "early": 2}
+    ]
+    got = await use(bench, "group-totals", source=source, where={"year": 2024}, total="amount")
+    assert got["overall"]["sum"] == 109
+
+
+@pytest.mark.parametrize(
+    ("beside", "said"),
+    [
+        ({"total": 3}, "total is 3"),
+        ({"page_info": {"has_next_page": True}}, "has_next_page is True"),
+        ({"next_cursor": "a"}, "next_cursor is set"),
+        ({"next_cursor": "a", "has_more": False}, ""),
+        ({"total": 1, "next": None}, ""),
+    ],
+)
+async def test_a_total_of_one_page_is_not_passed_off_as_that_of_all(bench, beside, said):
+    source = {"tool": "mock__echo", "arguments": {"rows": [{"n": 1}], **beside}}
+    record = await bench.run(f"from skills import group_totals as it\nawait it.run({source=})")
+    assert record.value["overall"] == {"count": 1}
+    assert said in record.stdout and bool(record.stdout) is bool(said)
+
+
+async def test_a_sync_does_not_rewrite_what_differs_only_in_type(use, bench):
+    got = await use(
+        bench,
+        "create-or-update",
+        source=[{"k": "a", "n": "7", "note": ""}, {"k": "b", "n": "8"}],
+        existing=[{"id": 1, "k": "a", "n": 7}, {"id": 2, "k": "b", "n": 7}],
+        key="k",
+        create_tool="mock__echo",
+        update_tool="mock__echo",
+    )
+    assert (got["unchanged"], got["updated"]) == (1, 1)

@@ -43,7 +43,7 @@ async def run(
         if not matches:
             action, tool = "created", create_tool
             arguments = {it: load_rows.pick(row, it) for it in keys} | values
-        elif changes := {it: new for it, new in values.items() if matches[0].get(it) != new}:
+        elif changes := _changes(matches[0], values):
             action, tool = "updated", update_tool
             arguments = changes | {id_parameter: load_rows.at(matches[0], id_field)}
         else:
@@ -65,14 +65,16 @@ async def _all_of(existing: Any) -> list[dict[str, Any]]:
     """A record missing from a first page would be created a second time."""
     value, path = await load_rows.fetch_value(existing)
     rows = load_rows.rows_in(value, path)
-    total = load_rows.pick(value, "total")
-    signs = ("has_more", "hasMore", "nextCursor", "next_cursor", "nextPageToken")
-    if any(load_rows.pick(value, it) for it in signs) or (type(total) is int and total > len(rows)):
+    if sign := load_rows.sign_of_more(value, len(rows)):
         raise ValueError(
-            f"`existing` gave only its first {len(rows)} records, so nothing was written. "
+            f"`existing` gave only its first {len(rows)} records ({sign}), so nothing was written. "
             "Raise its limit, or pass the rows from the paginate skill."
         )
     return rows
+
+
+def _changes(record: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    return {it: new for it, new in values.items() if not load_rows.alike(record.get(it), new)}
 
 
 def _doubt(identity: Any, seen: set[Any], matches: list[Any]) -> str | None:

@@ -12,6 +12,12 @@ from skills import find_server, fs_grep
 _LINK = re.compile(
     r"(?:\]\(\s*|^ {0,3}\[[^\]^][^\]]*\]:\s*)(?:<([^<>]+)>|((?:[^\s()]|\([^\s()]*\))+))"
 )
+_TAG = re.compile(r"""<(?:a|img)\s[^<>]*?\b(?:href|src)=["']([^"']+)""", re.I)
+_CODE = re.compile(r"(`+).+?\1")
+_MARKUP = re.compile(
+    r"(?P<code>`[^`]+`)|\]\([^)]*\)|</?[a-zA-Z][^<>]*>|\b(_{1,2})(?P<stressed>[^_].*?)\2\b"
+)
+_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
 _ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 
@@ -32,7 +38,8 @@ async def run(
             file = unquote(file.partition("?")[0]) or posixpath.basename(name)
             joined = posixpath.join(posixpath.dirname(name), file)
             target = posixpath.normpath(joined.lstrip("/"))
-            if _ELSEWHERE.match(link) or target.split("/")[0] == "..":
+            unlisted = target.split("/")[0] == ".." or fs_grep.excluded(target, exclude)
+            if _ELSEWHERE.match(link) or unlisted:
                 continue
             checked += 1
             if target not in present:
@@ -44,22 +51,32 @@ async def run(
 
 
 def _prose(text: str) -> Iterator[tuple[int, str]]:
-    """The numbered lines outside fenced code."""
-    fence = ""
+    """The numbered lines outside code blocks and comments."""
+    fence, in_comment, in_list, in_paragraph = "", False, False, False
     for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
         mark = _FENCE.match(line)
-        if mark and not fence:
+        indented = line.startswith(("    ", "\t"))
+        if in_comment or (not fence and line.lstrip().startswith("<!--")):
+            in_comment = "-->" not in line
+            yield number, line.partition("-->")[2].rstrip()
+        elif mark and not fence:
             fence = mark[1]
         elif mark and mark[1].startswith(fence) and not mark[2].strip():
             fence = ""
-        elif not fence:
+        elif not fence and (in_list or in_paragraph or not indented):
+            if line.strip():
+                in_list = bool(_ITEM.match(line)) or (in_list and line[0].isspace())
+            in_paragraph = bool(line.strip()) and not line.startswith("#")
             yield number, line.rstrip()
 
 
 def _links(text: str) -> Iterator[tuple[int, str]]:
     for number, line in _prose(text):
-        for bracketed, bare in _LINK.findall(re.sub(r"(`+).+?\1", "code", line)):
+        shown = re.sub(r"<!--.*?-->", "", _CODE.sub("code", line))
+        for bracketed, bare in _LINK.findall(shown):
             yield number, bracketed or bare
+        for link in _TAG.findall(shown):
+            yield number, link
 
 
 def _anchors(text: str) -> set[str]:
@@ -71,7 +88,8 @@ def _anchors(text: str) -> set[str]:
         marked = re.match(r" {0,3}#{1,6}\s+(.*)", line)
         underlined = above if re.fullmatch(r"=+|-+", line) else ""
         if title := marked[1].rstrip("#") if marked else underlined:
-            words = re.sub(r"\]\([^)]*\)", "", title).strip().lower()
+            words = _MARKUP.sub(lambda it: it["code"] or it["stressed"] or "", title)
+            words = words.strip().lower()
             slug = re.sub(r"[^\w -]", "", words).replace(" ", "-")
             found.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)
             seen[slug] += 1

@@ -2,8 +2,10 @@
 
 import json
 import posixpath
+import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache
 from typing import Any
 
 from sandbox import ToolError, call_tool
@@ -49,18 +51,44 @@ async def tree(server: str, path: str, exclude: list[str] | None) -> list[str]:
     """The files and folders under `path`, relative to it. A folder ends in a slash."""
     arguments = {"path": path, "excludePatterns": _NEVER_READ + load_rows.listed(exclude)}
     listing = _content(await call_tool(f"{server}__directory_tree", arguments))
-    return sorted(_walk(json.loads(listing) if isinstance(listing, str) else listing, ""))
+    names = _walk(json.loads(listing) if isinstance(listing, str) else listing, "")
+    # The server holds a glob such as "*.lock" against the top folder only.
+    return sorted(it for it in names if not excluded(it, exclude))
+
+
+def excluded(name: str, exclude: list[str] | None) -> bool:
+    """Whether it, or a folder above it, is left out."""
+    globs = (*_NEVER_READ, *(it.rstrip("/") for it in load_rows.listed(exclude)))
+    steps = name.rstrip("/").split("/")
+    return any(_fits("/".join(steps[: end + 1]), globs) for end in range(len(steps)))
 
 
 def matching(names: list[str], glob: str | list[str]) -> list[str]:
-    """The files whose path or own name fits a glob."""
-    globs = [it.removeprefix("**/") for it in load_rows.listed(glob)]
-    return [
-        name
-        for name in names
-        if not name.lower().endswith(("/", *_BINARY.split()))
-        and any(fnmatchcase(name, it) or fnmatchcase(posixpath.basename(name), it) for it in globs)
-    ]
+    """The files that fit a glob, less those that hold no text."""
+    globs, endings = tuple(load_rows.listed(glob)), ("/", *_BINARY.split())
+    return [it for it in names if not it.lower().endswith(endings) and _fits(it, globs)]
+
+
+def _fits(name: str, globs: tuple[str, ...]) -> bool:
+    """By its path or its own name."""
+    wanted = _pattern(globs)
+    return bool(wanted.match(name) or wanted.match(posixpath.basename(name)))
+
+
+@cache
+def _pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
+    plain = (it for glob in globs for it in _spelt_out(glob.removeprefix("./")))
+    return re.compile("|".join(map(translate, plain)) or "(?!)")
+
+
+def _spelt_out(glob: str) -> list[str]:
+    """fnmatch knows neither "{a,b}" nor that "**/" may be no folder at all."""
+    found = re.search(r"\{([^{}]*,[^{}]*)\}|\*\*/", glob)
+    if not found:
+        return [glob]
+    choices = found[1].split(",") if found[1] else ["", "*/"]
+    start, end = glob[: found.start()], glob[found.end() :]
+    return [it for choice in choices for it in _spelt_out(start + choice + end)]
 
 
 async def read(server: str, path: str, names: list[str]) -> tuple[dict[str, str], list[str]]:

@@ -8,6 +8,10 @@ from sandbox import call_tool
 from skills import find_server
 
 _HEADING = re.compile(r"^Commit: ([0-9a-f]{40,64})\nAuthor: (.*)\nDate: (.*)\nMessage: ", re.M)
+_MERGE = re.compile(
+    r"Merge (branch(es)?|pull request|remote-tracking|tag|commit|[0-9a-f]{7,} into) "
+    r"|Merged in \S+ \(pull request"
+)
 
 
 async def run(
@@ -35,6 +39,8 @@ async def run(
 async def log(server: str, repo_path: str, most: int, since: str | None) -> list[dict[str, Any]]:
     """Newest first, each with its sha, author, date, subject, body, and whether it is a merge."""
     arguments = {"repo_path": repo_path, "max_count": most}
+    if since and re.fullmatch(r"\d{4}-\d\d-\d\d", since):
+        since += " 00:00:00"  # Git would take the present time of day.
     start = {"start_timestamp": since} if since else {}
     text = await call_tool(f"{server}__git_log", arguments | start)
     heading, *parts = _HEADING.split(text)
@@ -44,7 +50,7 @@ async def log(server: str, repo_path: str, most: int, since: str | None) -> list
     for at in range(0, len(parts), 4):
         sha, author, date, message = parts[at : at + 4]
         subject, _, body = (it.strip() for it in message.strip().partition("\n"))
-        merge = bool(re.match(r"Merge (branch|pull request|remote-tracking|tag|commit) ", subject))
+        merge = bool(_MERGE.match(subject))
         about = {"sha": sha[:12], "author": author, "date": date.replace(" ", "T")}
         commits.append(about | {"subject": subject, "body": body, "merge": merge})
     return commits

@@ -19,9 +19,9 @@ async def run(
     server: str | None = None,
 ) -> dict[str, Any]:
     server = server or await find_server.run(tool="git_log")
-    found = await git_commits.log(server, repo_path, max_commits, since)
+    found = await git_commits.log(server, repo_path, max_commits + 1, since)
     # The server shows a merge as all that it brought in, which would count that twice.
-    commits = [it for it in found if not it["merge"]]
+    commits = [it for it in found[:max_commits] if not it["merge"]]
 
     async def changes(commit: dict[str, Any]) -> list[dict[str, Any]]:
         arguments = {"repo_path": repo_path, "revision": commit["sha"]}
@@ -51,4 +51,5 @@ async def run(
         for name, by in authors.items()
     ]
     rows.sort(key=lambda it: (-it["commits"], -it["lines"], it["file"]))
-    return {"commits": len(commits), "count": len(rows), "files": rows[:limit]}
+    read = {"commits": len(commits), "complete": len(found) <= max_commits}
+    return read | {"count": len(rows), "files": rows[:limit]}

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from sandbox import call_tool
+from sandbox import ToolError, call_tool
 
-from skills import find_server, git_commits
+from skills import fan_out, find_server, git_commits
 
 _CONVENTIONAL = re.compile(r"(?P<type>\w+)(?:\((?P<scope>[^)]*)\))?(?P<bang>!)?: +(?P<text>.+)")
 _BY_WORD = {
@@ -25,16 +25,15 @@ async def run(
     server: str | None = None,
 ) -> dict[str, Any]:
     server = server or await find_server.run(tool="git_log")
-    shown = await call_tool(f"{server}__git_show", {"repo_path": repo_path, "revision": since})
-    start = re.match(r"commit ([0-9a-f]{12})", str(shown))
-    commits = await git_commits.log(server, repo_path, max_commits + 1, None)
-    shas = [it["sha"] for it in commits]
-    if not start or start[1] not in shas:
+    start = await _sha(server, repo_path, since)
+    log = await git_commits.log(server, repo_path, max_commits + 1, None)
+    new = await _after(server, repo_path, log, start)
+    if new is None:
         raise ValueError(
-            f"{since} is not among the last {max_commits} commits of the current branch. "
-            "Check the branch, or raise max_commits."
+            f"{since}, or the start of a branch merged after it, is not among the last "
+            f"{max_commits} commits of the current branch. Check the branch, or raise max_commits."
         )
-    commits = [it for it in commits[: shas.index(start[1])] if not it["merge"]]
+    commits = [it for it in new if not it["merge"]]
 
     sections: dict[str, list[str]] = {it: [] for it in ("Breaking changes", *_BY_WORD, "Other")}
     for commit in reversed(commits):
@@ -47,6 +46,58 @@ async def run(
         parts += ["\n".join([f"## {title}", "", *lines[:limit], *more])] * bool(lines)
     bump = "major" if sections["Breaking changes"] else "minor" if sections["Features"] else "patch"
     return {"commits": len(commits), "bump": bump if parts else None, "notes": "\n\n".join(parts)}
+
+
+async def _sha(server: str, repo_path: str, revision: str) -> str:
+    shown = await call_tool(f"{server}__git_show", {"repo_path": repo_path, "revision": revision})
+    found = re.match(r"commit ([0-9a-f]{12})", str(shown))
+    return found[1] if found else ""
+
+
+async def _after(
+    server: str, repo_path: str, log: list[dict[str, Any]], start: str
+) -> list[dict[str, Any]] | None:
+    """The commits that `start` does not hold; None if the log is too short to tell.
+
+    The log goes by date, so a branch that was merged after `start` may lie below it. The server
+    names no parents, and has to be asked for each.
+    """
+    places = {it["sha"]: at for at, it in enumerate(log)}
+    if start not in places:
+        return None
+    if not any(map(_may_merge, log[: places[start]])):
+        return log[: places[start]]
+
+    async def parents_of(commit: dict[str, Any]) -> list[str]:
+        found = []
+        for number in (1, 2) if _may_merge(commit) else (1,):
+            try:
+                found.append(await _sha(server, repo_path, f"{commit['sha']}^{number}"))
+            except ToolError as error:
+                if error.kind != "tool":
+                    raise
+        return found
+
+    parents: list[list[str]] = []
+    waiting = {start}
+    while waiting:
+        if not waiting <= places.keys():
+            return None
+        end = max(places[it] for it in waiting) + 1
+        parents += await fan_out.each(parents_of, log[len(parents) : end], 4)
+        old, reached = set(), [start]
+        for sha in reached:
+            if sha not in old:
+                old.add(sha)
+                reached += parents[places[sha]] if places.get(sha, end) < end else []
+        new = [it for it in log[:end] if it["sha"] not in old]
+        below = {it for commit in new for it in parents[places[commit["sha"]]]} - old
+        waiting = {it for it in below if places.get(it, end) >= end}
+    return new
+
+
+def _may_merge(commit: dict[str, Any]) -> bool:
+    return "merge" in commit["subject"].lower()
 
 
 def _classify(subject: str, body: str) -> tuple[str | None, str]:

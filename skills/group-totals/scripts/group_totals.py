@@ -18,7 +18,8 @@ async def run(
     load_rows.require(rows, [*fields, *load_rows.listed(total), *where])
     for name, wanted in where.items():
         allowed = wanted if isinstance(wanted, list) else [wanted]
-        rows = [row for row in rows if load_rows.pick(row, name) in allowed]
+        keys = {load_rows.key_of({name: it}, [name]) for it in allowed}
+        rows = [row for row in rows if load_rows.key_of(row, [name]) in keys]
 
     groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
     for row in rows:

@@ -15,12 +15,19 @@ from sandbox import call_tool
 Row = dict[str, Any]
 Source = list[Any] | dict[str, Any] | str
 
+_MORE = re.compile(r"has(more|next)\w*|more|truncated")
+_NEXT = re.compile(r"(@odata\.)?next(page)?(cursor|token|link|url|offset)?")
+_TOTAL = re.compile(r"total(count|results|items|size)?")
+
 
 async def run(
     *, source: Source, fields: list[str] | None = None, limit: int | None = None
 ) -> list[Row]:
     value, path = await fetch_value(source)
-    found = rows_in(value, path)[:limit]
+    found = rows_in(value, path)
+    if (limit is None or limit > len(found)) and (sign := sign_of_more(value, len(found))):
+        print(f"Note: these {len(found):,} rows may be one page only ({sign}). See paginate.")
+    found = found[:limit]
     if not fields:
         return found
     require(found, listed(fields))
@@ -57,6 +64,25 @@ def rows_in(value: Any, path: str = "") -> list[Row]:
     if not isinstance(value, list | None):
         raise ValueError(f"Expected rows, but got the {type(value).__name__} {value!r:.80}.")
     return [it if isinstance(it, dict) else {"value": it} for it in value or []]
+
+
+def sign_of_more(value: Any, count: int | None) -> str | None:
+    """What in a result says that it goes on after `count` rows, such as "total is 120"."""
+    top = value if isinstance(value, dict) else {}
+    fields = [
+        (name, str(name).lower().replace("_", ""), it)
+        for part in (top, *(it for it in top.values() if isinstance(it, dict)))
+        for name, it in part.items()
+    ]
+    if any(it is False and word.startswith("has") and _MORE.match(word) for _, word, it in fields):
+        return None
+    for name, word, it in fields:
+        beyond = type(it) is int and count is not None and it > count and _TOTAL.fullmatch(word)
+        if beyond or (it is True and _MORE.fullmatch(word)):
+            return f"{name} is {it}"
+        if it and _NEXT.fullmatch(word):
+            return f"{name} is set"
+    return None
 
 
 def pick(value: Any, path: str, default: Any = None) -> Any:
@@ -110,6 +136,11 @@ def key_of(row: Row, fields: list[str], ignore_case: bool = False) -> tuple[str,
         text = text_of(int(value) if isinstance(value, float) and value.is_integer() else value)
         parts.append(text.strip().casefold() if ignore_case else text)
     return tuple(parts)
+
+
+def alike(one: Any, other: Any) -> bool:
+    """Equal as keys are, so that a file's text can be held against a server's values."""
+    return one == other or key_of({"it": one}, ["it"]) == key_of({"it": other}, ["it"])
 
 
 def save(file: str, text: str) -> str:

@@ -61,7 +61,11 @@ async def run(
             # A short page is not the end: servers cap the size that was asked for.
             position = position + (len(page) if style == "offset" else 1) if page else None
         if more is False or position is None:
-            stopped = "the tool has more, but no next page was found" if more else None
+            # A total may be an estimate, so it counts only where no cursor was ever seen.
+            sign = load_rows.sign_of_more(result, len(rows) if visited == [None] else None)
+            if more or (sign and style == "cursor"):
+                stopped = f"{sign or 'it has more'}, but no next page was found"
+                stopped += ". Set `style` or `cursor_path`"
             break
         if position in visited:
             stopped = "a cursor came twice"

@@ -1,10 +1,15 @@
 """Answers an SQL query over tool results, in an in-memory SQLite database."""
 
+import re
 import sqlite3
 from contextlib import closing
 from typing import Any
 
 from skills import fan_out, load_rows
+
+# A leading zero, or more digits than a float holds, marks a code and not an amount.
+_NUMERAL = re.compile(r"-?(?!(\.?[0-9]){16})(0|[1-9][0-9]*)(\.[0-9]+)?")
+_BLANK = (None, "", "-", "n/a", "N/A", "NA", "NaN", "null", "NULL")
 
 
 async def run(
@@ -33,12 +38,25 @@ async def run(
 def _create(db: sqlite3.Connection, table: str, rows: list[dict[str, Any]]) -> str:
     fields = load_rows.columns(rows) or ["value"]
     names = _distinct(fields)
-    db.execute(f"CREATE TABLE {_quoted(table)} ({', '.join(map(_quoted, names))})")
+    kinds, columns = zip(*(_column([row.get(it) for row in rows]) for it in fields), strict=True)
+    declared = (f"{_quoted(name)} {kind}" for name, kind in zip(names, kinds, strict=True))
+    db.execute(f"CREATE TABLE {_quoted(table)} ({', '.join(declared)})")
     db.executemany(
         f"INSERT INTO {_quoted(table)} VALUES ({', '.join('?' * len(names))})",
-        ([_cell(row.get(it)) for it in fields] for row in rows),
+        zip(*columns, strict=True),
     )
     return f"{table}({', '.join(names)})" if rows else f"{table}, which is empty and has no columns"
+
+
+def _column(values: list[Any]) -> tuple[str, list[Any]]:
+    """Its type and cells. To SQLite any text is more than any number, and "9" more than "100"."""
+    cells = [_cell(it) for it in values]
+    given = [it for it in cells if it not in _BLANK]
+    if not given or not all(_NUMERAL.fullmatch(it) for it in given if isinstance(it, str)):
+        return "TEXT" if all(isinstance(it, str | None) for it in cells) else "", cells
+    # NUMERIC would make 7 of 7.0, and so turn a division into one of integers.
+    whole = not any(isinstance(it, float) or "." in str(it) for it in given)
+    return "INTEGER" if whole else "REAL", [None if it in _BLANK else it for it in cells]
 
 
 def _quoted(name: str) -> str:
