@@ -237,3 +237,16 @@ def test_edit_of_any_jsonc_keeps_every_comment(tmp_path_factory, names, trailing
         edited = file.changed(keys, value)
         assert edited.document()[keys[0]].get(keys[1]) == value
         assert edited.text.count("#") == text.count("#")
+
+
+def test_the_gateway_is_not_left_out_by_the_agents_own_lists(project):
+    before = {"mcp": {"allowed": ["old"]}, "mcpServers": {"old": SERVER}}
+    path = write(project.root / ".gemini" / "settings.json", before)
+    assert "mcp.allowed" in run(install, "gemini", "--move")
+    assert json.loads(path.read_text())["mcp"] == {"allowed": ["old", "mcp-workbench"]}
+    path.write_text(f"{path.read_text()}\n")
+    run(uninstall, "gemini")
+    assert json.loads(path.read_text()) == before
+
+    write(path, {"mcp": {"excluded": ["mcp-workbench"]}})
+    assert "switched off in this file" in run(install, "gemini")

@@ -20,7 +20,7 @@ from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.project.trust import Trust
 from workbench.servers.credentials import describe, one_line
-from workbench.servers.dialects import listed, normalised, projects_without
+from workbench.servers.dialects import ALLOWED, listed, normalised, only_allowed, projects_without
 from workbench.servers.own_gateway import NAME, is_gateway
 from workbench.servers.sources import KIND, trusted_entries
 from workbench.servers.user_list import editing_user_list, read_user_list, table_for
@@ -78,6 +78,11 @@ class Installation:
             file = file.changed(keys, entry)
             lines += [f"- {keys[-1]}: {describe(before)}"] if before else []
             lines.append(f"+ {keys[-1]}: {describe(normalised(NAME, entry, {}, self.path))}")
+        if (allowed := only_allowed(file.document())) and keys[-1] not in allowed:
+            file = file.changed(ALLOWED, [*allowed, keys[-1]])
+            lines.append(f"+ {keys[-1]} joins {'.'.join(ALLOWED)}, or it would not be started")
+        if normalised(keys[-1], entry, file.document(), self.path).get("disabled"):
+            notes.append(f"{keys[-1]} is switched off in this file. Switch it on to use it.")
         return Plan(tuple(map(one_line, lines)), tuple(notes), tuple(moved), file)
 
     def install(self, plan: Plan) -> Path | None:
@@ -115,6 +120,10 @@ class Installation:
         lines += [f"+ {it.keys[-1]} comes back: {describe(it.entry)}" for it in moved]
         for keys in gateways:
             file = file.changed(keys, None)
+            allowed = only_allowed(file.document())
+            # An empty list would allow every server.
+            if keys[-1] in allowed and (rest := [it for it in allowed if it != keys[-1]]):
+                file = file.changed(ALLOWED, rest)
         for it in moved:
             file = file.changed(it.keys, it.written)
         return Plan(tuple(map(one_line, lines)), (), tuple(moved), file)

@@ -32,6 +32,7 @@ PROJECT_FILES = (
 )
 KEYS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp")
 SWITCHED_OFF = "disabledMcpServers"
+ALLOWED = ("mcp", "allowed")
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _TYPES = {
     "stdio": "stdio",
@@ -100,6 +101,11 @@ def projects_without(document: Json, name: str) -> list[str]:
     return [root for root, it in _projects(document).items() if name in _names(it, SWITCHED_OFF)]
 
 
+def only_allowed(document: Json) -> list[Any]:
+    """The servers to which Gemini CLI is held; none if it may start all."""
+    return _names(document.get(ALLOWED[0]), ALLOWED[1])
+
+
 def _projects(document: Json) -> dict[str, Json]:
     projects = document.get("projects")
     listing = projects.items() if isinstance(projects, dict) else ()
@@ -113,7 +119,7 @@ def _names(table: Any, key: str) -> list[Any]:
 
 def _is_off(name: str, written: Any, document: Json) -> bool:
     """By a switch of its own, by Claude Code's list, or by one of Gemini CLI's two."""
-    allowed = _names(document.get("mcp"), "allowed") or [name]
+    allowed = only_allowed(document) or [name]
     named = _names(document, SWITCHED_OFF) + _names(document.get("mcp"), "excluded")
     switches = written if isinstance(written, dict) else {}
     # People quote these, and a server that was meant to be off must not start.
