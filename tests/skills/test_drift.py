@@ -32,10 +32,9 @@ CHANGES = [
 ]
 
 
-async def test_a_change_that_breaks_a_skill_names_its_line_and_a_harmless_one_is_silent(
-    project, open_bench
-):
-    def shop(name="find", properties=BEFORE, required=("q",)):
+@pytest.fixture
+def shop(project, open_bench):
+    def serve(name="find", properties=BEFORE, required=("q",)):
         schema = {"type": "object", "properties": properties, "required": required}
         listed = project.root / "shop.json"
         listed.write_text(json.dumps({"tools": [{"name": name, "inputSchema": schema}]}))
@@ -43,6 +42,10 @@ async def test_a_change_that_breaks_a_skill_names_its_line_and_a_harmless_one_is
         bench = open_bench(servers={"shop": server})
         return bench, Rig(bench.parts, bench.runner)
 
+    return serve
+
+
+async def test_a_change_that_breaks_a_skill_names_its_line_and_a_harmless_one_is_silent(shop):
     bench, rig = shop()
     for name, code in SCRIPTS.items():
         made = promotion.Promotion(rig, (await bench.run(code)).id)
@@ -55,11 +58,55 @@ async def test_a_change_that_breaks_a_skill_names_its_line_and_a_harmless_one_is
             assert not said or said in found[0].message
 
 
+BRANCHES = """from servers.shop import find as look
+await look(q="a", size=2, where={"tag": "x"})
+if args.get("more"):
+    await look(q="b", sort="down", rows=[{"id": it, "kind": "new"} for it in args["more"]])
+    await call_tool("shop__find", {"q": "c"})
+"""
+
+
+def record_of(*required, **keys):
+    return {"type": "object", "properties": keys, "required": required}
+
+
+def rows_of(*required, id=WHOLE, kinds=("new", "old")):
+    return {"type": "array", "items": record_of(*required, id=id, kind={"enum": kinds}, note=TEXT)}
+
+
+NESTED = BEFORE | {"where": record_of(tag=TEXT, day=TEXT), "rows": rows_of()}
+NESTED_CHANGES = [
+    ({}, ["q"], [], ""),
+    ({"where": record_of(tag=TEXT), "rows": rows_of("id", kinds=["new"])}, ["q"], [], ""),
+    ({}, ["size"], ['q="b"', '"q": "c"'], 'requires the parameter "size"'),
+    ({"sort": {"enum": ["up"]}}, [], ['q="b"'], "no longer fits"),
+    ({"where": record_of(label=TEXT)}, [], ['q="a"'], 'no parameter "where.tag"'),
+    ({"rows": rows_of(id=TEXT)}, [], ['q="b"'], '"rows[].id" of shop__find was integer'),
+    ({"rows": rows_of("note")}, [], ['q="b"'], 'lacks the required key "note"'),
+    ({"rows": rows_of(kinds=["old"])}, [], ['q="b"'], 'rows[]["kind"]'),
+]
+
+
+async def test_drift_is_found_in_lines_that_no_test_reaches_and_blamed_on_no_other(shop):
+    bench, rig = shop(properties=NESTED, required=())
+    made = promotion.Promotion(rig, (await bench.run(BRANCHES)).id)
+    lines = promotion.save(rig, await made.propose("branches", "Finds.")).source.split("\n")
+    for change, required, blamed, said in NESTED_CHANGES:
+        bench, rig = shop(properties=NESTED | change, required=required)
+        found = await drift.check(rig, bench.skills.get("branches"))
+        assert len(found) == len(blamed), found
+        for finding, text in zip(found, blamed, strict=True):
+            assert finding.severity == "error" and text in lines[finding.line - 1], found
+            assert said in finding.message
+
+
 @pytest.mark.parametrize(
     ("source", "said"),
     [
         ("from skills import b", "line 1: Skills import each other in a cycle: a -> b -> a"),
         ("\nfrom skills import nowhere", 'line 2: There is no skill "nowhere"'),
+        ("from skills import paginate as p\np.run(tool='t', size=1)", 'no parameter "size"'),
+        ("from skills import paginate\npaginate.run(limit=1)", "line 2: paginate.run() requires"),
         ("def run(:", "line 1: SyntaxError"),
         ("from servers import gone\ndef run():\n    return gone.it()", 'no server "gone"'),
     ],

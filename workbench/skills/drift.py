@@ -3,7 +3,8 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from workbench.catalog.arguments import to_wire, validate
 from workbench.catalog.names import python_name
@@ -11,7 +12,7 @@ from workbench.catalog.tool import Tool
 from workbench.errors import CallError, WorkbenchError
 from workbench.runs.check import Severity
 from workbench.runs.directory import no_server
-from workbench.skills import pins, shelving
+from workbench.skills import pins, shelving, written
 from workbench.skills.library import Library
 from workbench.skills.pins import ANY, Unreadable, Use
 from workbench.skills.promotion import told_kind
@@ -58,10 +59,14 @@ async def _check(rig: Rig, skill: Skill, connect: bool) -> list[tuple[Severity, 
     if connect:
         named = [it.tool for it in pins.tool_uses(uses, directory.catalog)] + list(skill.pins)
         await directory.complete({s for it in named for s in directory.servers_of(it)}, fresh=True)
+    calls = await written.calls_in(rig, skill.source) if uses else []
     found = [*_upkeep(rig, skill), *_imports(rig.library, skill, uses)]
-    for use in _with_pinned(skill, pins.tool_uses(uses, directory.catalog)):
+    found += _skills_called(rig.library, skill, calls)
+    used = written.with_arguments(pins.tool_uses(uses, directory.catalog), calls)
+    used = _with_pinned(skill, used)
+    for use in used:
         if tool := directory.catalog.get(use.tool):
-            found += _Drift(skill, tool, use).found()
+            found += _Drift(skill, tool, use, [it for it in used if it.tool == use.tool]).found()
         if not tool or connect:
             found += _missing(rig, skill, use, connect)
     return found
@@ -106,6 +111,22 @@ def _imports(library: Library, skill: Skill, uses: list[Json]) -> Found:
             yield WARNING, line, f'"{other.name}" is a draft, so agents cannot run this skill.'
 
 
+def _skills_called(library: Library, skill: Skill, calls: list[Json]) -> Found:
+    for call in calls:
+        runs_one = call["name"] == "run" and call["owner"] in skill.imports
+        other = library.find(call["owner"]) if runs_one else None
+        if not (other and other.signature):
+            continue
+        given, parameters = call["arguments"].keys(), other.signature.parameters
+        names = [it.name for it in parameters]
+        for name in () if other.signature.open_ended else given - {*names, written.UNKNOWN}:
+            hint = did_you_mean(name, names)
+            yield ERROR, call["line"], f'{other.module}.run() has no parameter "{name}".{hint}'
+        for it in parameters if call["by_name"] and written.UNKNOWN not in given else ():
+            if it.default is None and it.name not in given:
+                yield ERROR, call["line"], f'{other.module}.run() requires "{it.name}".'
+
+
 def _path(library: Library, start: Skill, goal: Skill, seen: set[str]) -> list[str]:
     if start.name == goal.name:
         return [goal.name]
@@ -119,10 +140,7 @@ def _path(library: Library, start: Skill, goal: Skill, seen: set[str]) -> list[s
 def _with_pinned(skill: Skill, uses: list[Use]) -> list[Use]:
     """With the tools that it was seen to call, although its code does not plainly name them."""
     source, spelled = skill.source or "", {python_name(it): it for it in skill.pins}
-    uses = [
-        Use(spelled.get(python_name(it.tool), it.tool), it.line, it.keywords, it.complete)
-        for it in uses
-    ]
+    uses = [replace(it, tool=spelled.get(python_name(it.tool), it.tool)) for it in uses]
     for tool in skill.pins.keys() - {it.tool for it in uses}:
         near = re.search(re.escape(tool.rpartition("__")[2]), source) or re.search(
             r"def run\b", source
@@ -145,32 +163,52 @@ def _missing(rig: Rig, skill: Skill, use: Use, connect: bool) -> Found:
 
 
 class _Drift:
-    """One use of a tool that still exists."""
+    """One use of a tool that still exists, among all the skill's uses of that tool."""
 
-    def __init__(self, skill: Skill, tool: Tool, use: Use) -> None:
+    def __init__(self, skill: Skill, tool: Tool, use: Use, uses: list[Use]) -> None:
         self._skill, self._tool, self._use = skill, tool, use
         self._now = pins.pin(tool)
         self._then = skill.pins.get(tool.id)
         known = {*tool.fields.schemas, *(self._then["parameters"] if self._then else ())}
         self._wire = {python_name(it): it for it in known} | {it: it for it in known}
-        self._recorded = list(self._recorded_arguments())
-        given = [*use.keywords, *(() if use.complete else (k for it in self._recorded for k in it))]
-        self._given = {self._wire.get(it, it) for it in given}
+        self._written = self._on_wire(use.written or {})
+        answered = list(self._recorded_arguments(failed=False))
+        fitting = [it for it in answered if self._could_make(use, it)]
+        others = [it for it in uses if it is not use and it.written is not None]
+        alone = [it for it in fitting if not any(self._could_make(other, it) for other in others)]
+        # Such as the import of a tool that other lines call.
+        self._only_names_it = use.written is None and bool(others) and not alone
+        self._recorded = fitting if use.complete else alone or fitting
+        self._given = self._keywords(use) | {name for it in self._recorded for name in it}
 
     def found(self) -> Found:
-        said = [*self._parameters(), *self._types()]
-        if not any(severity is ERROR for severity, _ in said):
-            said += self._recorded_calls()
+        if self._only_names_it:
+            return
+        said = [*self._parameters(), *self._keys(), *self._types()]
+        changed = not self._then or self._then["schema"] != self._now["schema"]
+        if changed and not any(severity is ERROR for severity, _ in said):
+            said += islice(self._misfits(), 1)
         for severity, message in (*said, *self._result()):
             yield severity, self._use.line, message
 
-    def _recorded_arguments(self) -> Iterator[Json]:
+    def _keywords(self, use: Use) -> set[str]:
+        return {self._wire.get(it, it) for it in use.keywords}
+
+    def _on_wire(self, arguments: Json) -> Json:
+        return to_wire(self._tool, {self._wire.get(k, k): v for k, v in arguments.items()})
+
+    def _could_make(self, use: Use, arguments: Json) -> bool:
+        """By names alone, since a recording's values may be stand-ins."""
+        certain = written.literals(self._on_wire(use.written or {})).keys()
+        possible = self._keywords(use) if use.complete else arguments.keys()
+        return certain <= arguments.keys() <= possible
+
+    def _recorded_arguments(self, *, failed: bool) -> Iterator[Json]:
         for name in self._skill.cases:
             with contextlib.suppress(WorkbenchError):
                 for call in read_case(self._skill, name).calls:
-                    if call["tool"] == self._tool.id and "error" not in call:
-                        given = call.get("arguments", {}).items()
-                        yield to_wire(self._tool, {self._wire.get(k, k): v for k, v in given})
+                    if call["tool"] == self._tool.id and ("error" in call) is failed:
+                        yield self._on_wire(call.get("arguments", {}))
 
     def _parameters(self) -> Iterator[tuple[Severity, str]]:
         tool, now, then = self._tool, self._now, self._then
@@ -182,28 +220,42 @@ class _Drift:
             if self._use.complete or (then and name not in then["required"]):
                 yield ERROR, f'{tool.id} now requires the parameter "{name}".'
 
+    def _paths(self) -> set[str]:
+        return {path for it in (self._written, *self._recorded) for path in written.paths(it)}
+
+    def _keys(self) -> Iterator[tuple[Severity, str]]:
+        """A server may ignore a key that it no longer knows, so no call would fail."""
+        now = self._now["keys"]
+        declaring = {it.rpartition(".")[0] for it in now}
+        for path in self._paths() & (self._then or self._now)["keys"].keys() - now.keys():
+            if path.rpartition(".")[0] in declaring and len(now) < pins.MOST_KEYS:
+                hint = did_you_mean(path, now)
+                yield ERROR, f'{self._tool.id} has no parameter "{path}" any more.{hint}'
+
     def _types(self) -> Iterator[tuple[Severity, str]]:
-        then, now = (self._then or self._now)["parameters"], self._now["parameters"]
-        for name in self._given & then.keys() & now.keys():
+        then, now = (it["parameters"] | it["keys"] for it in (self._then or self._now, self._now))
+        for name in (self._given | self._paths()) & then.keys() & now.keys():
             fitting = [_fits(it, now[name]) for it in then[name].split("|") if it != "null"]
             if all(fitting) or then[name] == ANY:
                 continue
             said = f'"{name}" of {self._tool.id} was {then[name]} and is now {now[name]}.'
-            # Where only some of the types went, the recorded calls show whether it matters.
+            # Where only some of the types went, the calls show whether it matters.
             yield WARNING if any(fitting) else ERROR, f"The parameter {said}"
 
-    def _recorded_calls(self) -> Iterator[tuple[Severity, str]]:
-        """They show what types cannot: a choice that went, a nested key, a tighter range."""
-        if self._then and self._then["schema"] == self._now["schema"]:
-            return
+    def _misfits(self) -> Iterator[tuple[Severity, str]]:
+        """Values show what types cannot: a choice that went, a tighter range."""
+        tool = self._tool
+        refused = self._written in self._recorded_arguments(failed=True)  # It never did fit.
+        for name in () if refused else sorted(self._written.keys() & tool.fields.schemas.keys()):
+            value, schema = self._written[name], tool.fields.schemas[name]
+            for said in written.misfits(value, schema, tool.input_schema, name):
+                yield ERROR, f"The call no longer fits. {tool.path}(): {said}"
         for arguments in self._recorded:
-            if self._use.complete and not arguments.keys() <= self._given:
-                continue  # Made by another line.
             try:
-                validate(self._tool, arguments)
+                # Another line may have made this call, with literals of its own.
+                validate(tool, arguments | ({} if refused else written.literals(self._written)))
             except CallError as error:
                 yield ERROR, f"A recorded call no longer fits. {error}"
-                return
 
     def _result(self) -> Iterator[tuple[Severity, str]]:
         for key in self._then["returns"] if self._then and self._now["returns"] else ():

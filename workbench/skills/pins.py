@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from workbench.catalog import schemas
 from workbench.catalog.catalog import Catalog
@@ -16,6 +17,8 @@ from workbench.skills.skill import PINS_VERSION
 from workbench.text import Json
 
 ANY = "any"
+_DEEPEST = 4
+MOST_KEYS = 200
 
 
 class Unreadable(WorkbenchError):
@@ -32,6 +35,8 @@ class Use:
     line: int
     keywords: tuple[str, ...] = ()
     complete: bool = False  # The keywords are all that it passes.
+    function: str = ""  # As the code spells it, unless it goes by the id.
+    written: Json | None = None  # The arguments, where it is a call and they have been read.
 
 
 async def read_uses(parts: Parts, source: str) -> list[Json]:
@@ -51,7 +56,8 @@ def tool_uses(uses: list[Json], catalog: Catalog) -> list[Use]:
             tool = catalog.functions(server).get(use["function"])
             tool_id = tool.id if tool else f"{server}__{use['function']}"
             keywords = tuple(call.get("keywords", ()))
-            found.append(Use(tool_id, use["line"], keywords, call.get("complete", False)))
+            complete = call.get("complete", False)
+            found.append(Use(tool_id, use["line"], keywords, complete, use["function"]))
         elif use.get("builtin") == "call_tool" and call.get("id"):
             found.append(Use(call["id"], use["line"], tuple(call["keys"])))
     return found
@@ -62,10 +68,25 @@ def pin(tool: Tool) -> Json:
     schema = json.dumps(root, sort_keys=True).encode()
     return {
         "parameters": {k: "|".join(kinds(it, root)) for k, it in tool.fields.schemas.items()},
+        "keys": dict(islice(nested(tool.fields.schemas, root), MOST_KEYS)),
         "required": list(tool.fields.required),
         "returns": list(schemas.fields_of(output, output).schemas),
         "schema": hashlib.sha256(schema).hexdigest()[:12],
     }
+
+
+def nested(parameters: dict[str, Json], root: Json) -> Iterator[tuple[str, str]]:
+    """The keys inside parameters, such as `rows[].name`, with their types; outermost first."""
+    waiting = [(name, schema, 1) for name, schema in parameters.items()]
+    for path, schema, depth in waiting:
+        if depth > _DEEPEST:
+            return
+        for part in schemas.parts_of(schema, root, alternatives=True):
+            if items := schemas.as_dict(part.get("items")):
+                waiting.append((f"{path}[]", items, depth + 1))
+        for key, inner in schemas.fields_of(schema, root, alternatives=True).schemas.items():
+            yield f"{path}.{key}", "|".join(kinds(inner, root))
+            waiting.append((f"{path}.{key}", inner, depth + 1))
 
 
 def pins_for(tool_ids: Iterable[str], catalog: Catalog) -> Json:

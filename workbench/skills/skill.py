@@ -183,6 +183,7 @@ def _pins(files: Files) -> Json:
         return {
             tool: {
                 "parameters": {name: str(kind) for name, kind in it["parameters"].items()},
+                "keys": {path: str(kind) for path, kind in it.get("keys", {}).items()},
                 "required": [str(name) for name in it["required"]],
                 "returns": [str(name) for name in it.get("returns", ())],
                 "schema": str(it.get("schema", "")),
