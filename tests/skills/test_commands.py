@@ -137,3 +137,11 @@ def test_one_import_line_runs_the_cases_under_pytest(project):
     )
     assert "1 failed, 1 passed" in done.stdout
     assert "test_skill[double-wrong]" in done.stdout
+
+
+def test_a_skill_takes_the_args_that_its_script_took(cli, skills, project):
+    given = ["--arg", "from=1", "--arg", "page-size=2"]
+    cli("run", "-c", "[args['from'], args['page-size']]", *given, *flags(mock_options(project)))
+    skills("promote", "last", "--name", "pair", "--description", "Pairs.")
+    done = skills("run", "pair", "--arg", "from=3", "--arg", "page-size=4", "--json")
+    assert data(done)["value"] == [3, 4]

@@ -281,3 +281,25 @@ async def test_an_agents_draft_is_hidden_from_it_and_replaces_nothing(open_bench
     for taken in ("mine", bench.skills.all()[-1].name):
         with pytest.raises(WorkbenchError, match="taken"):
             await promotion.save_draft(bench.parts, bench.runner, record.id, taken, "Mine.")
+
+
+async def test_a_computed_or_unpacked_constant_can_be_a_parameter(bench, promote):
+    code = (
+        "from datetime import date\nLOW, HIGH = 1, 5\nSPAN = HIGH - LOW if LOW else 0\n"
+        "DAY = date(2025, 1, HIGH).isoformat()\n[LOW, HIGH, SPAN, DAY]"
+    )
+    await promote(code, constants=["HIGH", "SPAN", "DAY"])
+    called = await bench.run(
+        "from skills import made\n[await made.run(high=7), await made.run(span=2, day='x')]"
+    )
+    assert called.value == [[1, 7, 6, "2025-01-07"], [1, 5, 2, "x"]]
+
+
+async def test_a_version_that_drops_a_returned_key_breaks_its_importers(promote, project):
+    await promote("{'total': 1, 'rows': []}")
+    write_skill(project, "caller", "from skills import made")
+    _, made = await promote("{'rows': [], 'total': 2, 'more': 3}")
+    assert (made.skill.version, made.changes.breaking) == ("1.1.0", ())
+    _, made = await promote("{'rows': [], 'sum': 2, 'more': 3}")
+    assert made.changes.breaking == ('run() no longer returns the key "total".',)
+    assert made.skill.version == "2.0.0" and '"caller" imports it' in made.notes[-1]

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from workbench.catalog.names import python_name
 from workbench.cli import completion
 from workbench.cli.common import common_options, json_option
 from workbench.cli.console import notice, say, say_json
@@ -181,12 +182,20 @@ def report(skill: Skill, said: str, notes: Iterable[str], as_json: bool, **more:
 
 def request_to_run(skill: Skill, pairs: tuple[str, ...], terms: dict[str, Any]) -> RunRequest:
     """`--arg zip=10115` stays text where run() asks for text."""
+    parameters = skill.signature.parameters if skill.signature else ()
+    names = {it.name for it in parameters}
+    pairs = tuple(_as_parameter(it, names) for it in pairs)
     request = request_of(skill.call(), pairs, terms)
     typed = dict(it.split("=", 1) for it in pairs)
-    parameters = skill.signature.parameters if skill.signature else ()
     texts = {it.name for it in parameters if it.type.removesuffix(" | None") == "str"}
     scalars = {name for name, it in request.args.items() if type(it) in (int, float, bool)}
     return replace(request, args=request.args | {name: typed[name] for name in texts & scalars})
+
+
+def _as_parameter(pair: str, parameters: set[str]) -> str:
+    """A script's `--arg from=` and `--arg page-size=` still work once it is a skill."""
+    name, equals, text = pair.partition("=")
+    return python_name(name) + equals + text if name and python_name(name) in parameters else pair
 
 
 COMMANDS = (promote, record, add_test)

@@ -103,6 +103,9 @@ class Promotion:
         if diff := (await run_case(self._rig, skill, case)).diff:
             raise WorkbenchError(f"The skill fails its first test, so it was not saved.\n{diff}")
         changes = shelving.changes(old, skill) if old else Changes()
+        if old and changes.breaking:
+            importers = self._rig.library.importers(old)
+            notes += [f'"{it.name}" imports it, and may need mending.' for it in importers]
         return Proposal(skill, case_file(case), tuple(notes), old, changes, self._agent is not None)
 
     async def _prove(self, name: str, offers: list[Offer]) -> _Proved:

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from workbench.skills import folder, signature
 from workbench.skills.folder import Files
 from workbench.skills.library import Library
 from workbench.skills.skill import Skill
+from workbench.skills.testing import read_case
 from workbench.skills.transaction import KIND, Change
 
 _COPY_VERSION = 1
@@ -55,7 +57,26 @@ def changes(old: Skill, new: Skill) -> Changes:
             was, now = ((it or b"").decode(errors="replace").splitlines() for it in (before, after))
             parts += difflib.unified_diff(was, now, f"a/{name}", f"b/{name}", lineterm="")
     breaking = [] if new.problem else signature.breaking_changes(old.signature, new.signature)
+    breaking += [f'run() no longer returns the key "{it}".' for it in _keys_gone(old, new)]
     return Changes("\n".join(parts), tuple(breaking))
+
+
+def _keys_gone(old: Skill, new: Skill) -> list[str]:
+    """Keys of the values in its tests that the old code spelt out, and the new one does not."""
+    if not (old.source and new.source) or old.source == new.source:
+        return []
+    keys: set[str] = set()
+    for name in old.cases:
+        with contextlib.suppress(WorkbenchError):
+            value = read_case(old, name).expected.get("value")
+            rows = value[:1] if isinstance(value, list) else [value]
+            keys.update(key for it in rows if isinstance(it, dict) for key in it)
+    return sorted(
+        it
+        for it in keys
+        if re.search(rf"""["']{re.escape(it)}["']\s*:""", old.source)
+        and not re.search(rf"(?<!\w){re.escape(it)}(?!\w)", new.source)
+    )
 
 
 def add(library: Library, name: str, files: Files, *, approved: bool, over: Skill | None) -> Skill:

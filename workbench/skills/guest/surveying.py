@@ -31,18 +31,36 @@ def _constants(tree: ast.Module) -> Iterator[Json]:
         it.id for it in ast.walk(tree) if isinstance(it, ast.Name) and type(it.ctx) is ast.Store
     )
     seen = set()
-    for node in tree.body:
-        match node:
-            case (
-                ast.Assign(targets=[ast.Name(id=name)], value=value)
-                | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
-            ):
-                if name not in seen and (found := _literal(value)):
-                    # `total = 0` and `rows = []` are where work starts, not settings.
-                    empty = found["source"] in ("[]", "{}", "None")
-                    likely = name.isupper() or (stores[name] == 1 and not empty)
-                    yield found | {"name": name, "line": node.lineno, "likely": likely}
-                seen.add(name)
+    for name, value in (it for node in tree.body for it in _assigned(node)):
+        if name not in seen and (found := _literal(value)):
+            # `total = 0` and `rows = []` are where work starts, not settings.
+            empty = found["source"] in ("[]", "{}", "None")
+            likely = name.isupper() or (stores[name] == 1 and not empty)
+            yield found | {"name": name, "line": value.lineno, "likely": likely}
+        elif name not in seen and name.isupper() and _is_setting(value):
+            found = {"source": ast.unparse(value), "type": "object", "likely": False}
+            yield found | {"name": name, "line": value.lineno}
+        seen.add(name)
+
+
+def _assigned(node: ast.stmt) -> Iterator[tuple[str, ast.expr]]:
+    match node:
+        case (
+            ast.Assign(targets=[ast.Name(id=name)], value=value)
+            | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+        ):
+            yield name, value
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if not any(
+            isinstance(it, ast.Starred) for it in (*targets, *values)
+        ):
+            for target, value in zip(targets, values, strict=False):
+                if isinstance(target, ast.Name):
+                    yield target.id, value
+
+
+def _is_setting(value: ast.expr) -> bool:
+    """Such as `timedelta(days=7)`; not what comes from a call or from `args`."""
+    return not any(isinstance(it, ast.Await) or _is_args(it) for it in ast.walk(value))
 
 
 def _literal(node: ast.expr) -> Json | None:

@@ -16,6 +16,7 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _SCOPES = (*_FUNCTIONS, ast.ClassDef)
 _SEE_GLOBALS = {"globals", "eval", "exec", "pickle", "get_type_hints", "shelve"}
 _EXITS = {"exit", "quit", "SystemExit"}
+_LOOSE = (ast.Tuple, ast.IfExp, ast.Lambda, ast.NamedExpr)
 _INDENT = "    "
 
 
@@ -140,15 +141,15 @@ class _Wrapper:
                 if isinstance(it, ast.Assign | ast.AnnAssign) and it.value
                 if constant in _bindings(ast.Module([it], []))
             )
-            assert node.value is not None
+            value = _value_of(constant, node)
             if parameter["inline"]:
-                text = ast.get_source_segment(self.code, node.value) or ""
-                text = f"({text})" if isinstance(node.value, ast.Tuple) else text
-                self._replace(node.value, f"{text} if {name} is None else {name}")
-            elif name == constant:
+                text = ast.get_source_segment(self.code, value) or ""
+                text = f"({text})" if isinstance(value, _LOOSE) else text
+                self._replace(value, f"{text} if {name} is None else {name}")
+            elif name == constant and value is node.value:
                 self._drop(node)
             else:
-                self._replace(node.value, name)
+                self._replace(value, name)
 
     def _unshadow(self, names: set[str]) -> Iterator[str]:
         """In a function, `sum = sum(rows)` would no longer find the built-in."""
@@ -255,6 +256,15 @@ def _bindings(scope: ast.AST) -> Iterable[str]:
                 yield name
             case _ if isinstance(named := getattr(node, "name", None), str):
                 yield named
+
+
+def _value_of(name: str, node: ast.Assign | ast.AnnAssign) -> ast.expr:
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+            pairs = zip(targets, values, strict=True)
+            return next(value for it, value in pairs if name in _bindings(ast.Expression(it)))
+    assert node.value is not None
+    return node.value
 
 
 def _takes_args(node: ast.stmt) -> bool:
