@@ -187,3 +187,10 @@ def test_fields_of_any_type_never_spoil_the_calls_around_them(tmp_path, odd):
         report = audit(read_logs([log]), scope=scope)
         assert "| ok__ok | 2 |" in markdown(report)
         assert b'"ok__ok",2,' in spreadsheet(report).encode()
+
+
+def test_rows_whose_type_is_that_of_a_content_block_are_still_counted(tmp_path):
+    rows = [{"type": "document", "title": TEXT}, {"type": "image", "title": TEXT}]
+    log = save(tmp_path / "a.jsonl", HOOK | {"tool_response": rows})
+    text = json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
+    assert figures(log) == ([("git__log", 1, count(text))], 0)

@@ -8,6 +8,16 @@ from typing import Any
 
 from workbench.text import Json, compact
 
+_BLOCKS = {
+    "text": ("text",),
+    "image": ("source", "data"),
+    "audio": ("source", "data"),
+    "document": ("source",),
+    "resource": ("resource",),
+    "resource_link": ("uri",),
+    "tool_reference": ("tool_name",),
+}
+
 
 @dataclass(frozen=True)
 class CallEvent:
@@ -63,9 +73,10 @@ def result_text(result: Any) -> str:
 
 
 def _are_blocks(value: Any) -> bool:
-    kinds = ("text", "image", "audio", "resource", "resource_link", "document", "tool_reference")
+    """By their keys too, since rows of data may have the type "document" or "image"."""
     return isinstance(value, list) and all(
-        isinstance(it, dict) and it.get("type") in kinds for it in value
+        isinstance(it, dict) and any(key in it for key in _BLOCKS.get(str(it.get("type")), ()))
+        for it in value
     )
 
 
