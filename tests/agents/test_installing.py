@@ -250,3 +250,24 @@ def test_the_gateway_is_not_left_out_by_the_agents_own_lists(project):
 
     write(path, {"mcp": {"excluded": ["mcp-workbench"]}})
     assert "switched off in this file" in run(install, "gemini")
+
+
+def test_claude_codes_servers_for_this_project_move_and_come_back(project, tmp_path):
+    other = tmp_path / "other"
+    other.mkdir()
+    roots = {project.root: "here", other: "there"}
+    before = {"projects": {str(root): {"mcpServers": {it: SERVER}} for root, it in roots.items()}}
+    path = write(agent_named("claude-code").user_file, before)
+    assert "also loads 1 server" in run(install, "claude-code", "--move")
+
+    assert "1 other project" in run(install, "claude-code", "--user", "--move")
+    left = json.loads(path.read_text())["projects"]
+    assert [list(it["mcpServers"]) for it in left.values()] == [[], ["there"]]
+    own = json.loads(user_list_path().read_text())
+    assert list(own["projects"][str(project.root)]["mcpServers"]) == ["here"]
+    assert not own.get("mcpServers")
+
+    path.write_text(f"{path.read_text()}\n")
+    run(uninstall, "claude-code", "--user", "--project", str(other))
+    assert json.loads(path.read_text()) == before | {"mcpServers": {}}
+    assert "here" not in user_list_path().read_text().replace(str(project.root), "")

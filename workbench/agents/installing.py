@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +14,23 @@ from workbench.agents.gateway_entry import gateway_entry
 from workbench.agents.jsonc_edits import Keys
 from workbench.agents.known import Agent, as_saved
 from workbench.agents.receipts import Moved, Receipt, back_up, read_receipts, write_receipts
-from workbench.errors import ConfigError, StorageError
+from workbench.errors import ConfigError, StorageError, WorkbenchError
 from workbench.files import write_atomically
 from workbench.project.editing import locked
 from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.project.trust import Trust
 from workbench.servers.credentials import describe, one_line
-from workbench.servers.dialects import ALLOWED, listed, normalised, only_allowed, projects_without
+from workbench.servers.dialects import (
+    ALLOWED,
+    PROJECTS,
+    listed,
+    normalised,
+    only_allowed,
+    project_part,
+    projects_with_servers,
+    projects_without,
+)
 from workbench.servers.own_gateway import NAME, is_gateway
 from workbench.servers.sources import KIND, trusted_entries
 from workbench.servers.user_list import editing_user_list, read_user_list, table_for
@@ -63,6 +73,7 @@ class Installation:
                 f"{self._agent.name} still loads {plural(len(others), 'server')} directly. "
                 "Pass --move to put them behind the gateway."
             )
+        notes += map(one_line, self._left_elsewhere(file) if move else ())
         lines = [f"- {it.keys[-1]} moves to your own list: {describe(it.entry)}" for it in moved]
         for it in moved:
             file = file.changed(it.keys, None)
@@ -113,9 +124,10 @@ class Installation:
 
     def plan_uninstall(self) -> Plan:
         file = ConfigFile.read(self.path)
-        gateways, others = self._entries(file)
+        gateways = self._entries(file)[0]
         receipt = read_receipts().get(str(self.path))
-        moved = [it for it in (receipt.moved if receipt else ()) if it.keys not in others]
+        document = file.document()
+        moved = [it for it in (receipt.moved if receipt else ()) if not _holds(document, it.keys)]
         lines = [f"- {keys[-1]}: {describe(entry)}" for keys, (_, entry) in gateways.items()]
         lines += [f"+ {it.keys[-1]} comes back: {describe(it.entry)}" for it in moved]
         for keys in gateways:
@@ -159,7 +171,32 @@ class Installation:
         for keys, written in listed(document, str(self.path)).items():
             entry = normalised(keys[-1], written, document, self.path)
             (gateways if is_gateway(keys[-1], entry) else others)[keys] = (written, entry)
+        # Where `claude mcp add` puts a server unless it is told otherwise.
+        part = project_part(document, self._project.root)
+        for keys, written in listed(part, str(self.path)).items():
+            entry = normalised(keys[-1], written, part, self.path)
+            if not is_gateway(keys[-1], entry):
+                others[(PROJECTS, str(self._project.root), *keys)] = (written, entry)
         return gateways, others
+
+    def _left_elsewhere(self, file: ConfigFile) -> Iterator[str]:
+        """Servers that the agent goes on loading, and that this install cannot move."""
+        name = self._agent.name
+        if not self._in_project:
+            roots = set(projects_with_servers(file.document())) - {str(self._project.root)}
+            if roots:
+                yield (
+                    f"{name} has servers of its own for {plural(len(roots), 'other project')}, "
+                    f"such as {min(roots)}. Run this there to move them."
+                )
+            return
+        with suppress(WorkbenchError):
+            own = ConfigFile.read(as_saved(self._agent.user_file))
+            if own.path != self.path and (others := self._entries(own)[1]):
+                yield (
+                    f"{name} also loads {plural(len(others), 'server')} from {own.path}. "
+                    "Pass --user --move to put them behind the gateway."
+                )
 
     def _behind(self, others: Listed) -> list[Json]:
         """Entries that the gateway may have to start."""
@@ -168,15 +205,15 @@ class Installation:
         return [*tables, *(entry for _, entry in others.values())]
 
     def _to_move(self, document: Json, others: Listed) -> tuple[list[Moved], list[str]]:
-        root = self._project.root if self._in_project else None
-        scope = str(root) if root else None
-        table, trusted = table_for(read_user_list(), root), self._trusted()
+        own, trusted = read_user_list(), self._trusted()
         ours = {(it.root, it.name) for r in read_receipts().values() for it in r.moved if it.added}
         moved, notes = [], []
         for keys, (written, entry) in others.items():
             if reason := _why_it_stays(written, entry, projects_without(document, keys[-1])):
                 notes.append(one_line(f"{keys[-1]} stays where it is: it {reason}"))
                 continue
+            root = self._project.root if self._in_project or keys[0] == PROJECTS else None
+            scope, table = str(root) if root else None, table_for(own, root)
             name = free_name(table, keys[-1], entry, self._agent.name)
             added = name not in table or (scope, name) in ours
             table[name] = entry
@@ -224,6 +261,14 @@ def _why_it_stays(written: Any, entry: Json, off_in: list[str]) -> str | None:
     if "${input:" in json.dumps(entry):
         return "uses an input that only the editor can ask for. Use ${env:NAME} in its place."
     return None
+
+
+def _holds(table: Any, keys: Keys) -> bool:
+    for key in keys:
+        if not isinstance(table, dict) or key not in table:
+            return False
+        table = table[key]
+    return True
 
 
 def _table(own: Json, moved: Moved) -> Json:

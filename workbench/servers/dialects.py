@@ -32,6 +32,7 @@ PROJECT_FILES = (
 )
 KEYS = ("mcpServers", "servers", "mcp_servers", "context_servers", "mcp")
 SWITCHED_OFF = "disabledMcpServers"
+PROJECTS = "projects"
 ALLOWED = ("mcp", "allowed")
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 _TYPES = {
@@ -93,7 +94,15 @@ def entries(document: Json, path: Path, source: str) -> Entries:
 
 def project_entries(document: Json, path: Path, source: str, root: Path) -> Entries:
     """What a user's file, such as `~/.claude.json`, lists for this one project."""
-    return entries(_projects(document).get(str(root), {}), path, source)
+    return entries(project_part(document, root), path, source)
+
+
+def project_part(document: Json, root: Path) -> Json:
+    return _projects(document).get(str(root), {})
+
+
+def projects_with_servers(document: Json) -> list[str]:
+    return [root for root, it in _projects(document).items() if it.get("mcpServers")]
 
 
 def projects_without(document: Json, name: str) -> list[str]:
@@ -107,7 +116,7 @@ def only_allowed(document: Json) -> list[Any]:
 
 
 def _projects(document: Json) -> dict[str, Json]:
-    projects = document.get("projects")
+    projects = document.get(PROJECTS)
     listing = projects.items() if isinstance(projects, dict) else ()
     return {root: it for root, it in listing if isinstance(it, dict)}
 
