@@ -178,3 +178,20 @@ def test_masking_is_idempotent_and_reversible(privacy, value):
     masked = privacy.mask(value)
     assert privacy.mask(masked) == masked
     assert privacy.restore(masked) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("out/ann@example.org.json", "out/[EMAIL_1].json"),
+        ("ann@example.org.tar.gz ann@example.org.csv", "[EMAIL_1].tar.gz [EMAIL_1].csv"),
+        ("ann@example.org b'ann@example.org'", "[EMAIL_1] b'[EMAIL_1]'"),
+        ("logo@2x.png lib@1.2.min.js getty@tty1.service", None),
+        ("?tel=%2B1+202+555+0100&p=%2B1%20202%20555%200100", "?tel=[PHONE_1]&p=[PHONE_1]"),
+        ("ottoline_marchbanks.txt", "[NAME_1].txt"),
+    ],
+)
+def test_a_seen_value_is_masked_in_the_names_of_files_and_in_addresses(privacy, text, masked):
+    person = {"name": "Ottoline Marchbanks", "email": "ann@example.org", "phone": "+1 202 555 0100"}
+    privacy.learn([person])
+    assert privacy.mask(text) == (masked or text)

@@ -15,6 +15,7 @@ from workbench.privacy.values import Leaf
 
 _LONGEST = 10_000
 _PLAIN = re.compile(r"[A-Za-z0-9 .,()+@#_-]*")
+_IN_URL = {ord(it): quote(it) for it in " ,()+@#"}  # Far quicker than `quote`.
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|\\u[0-9a-f]{4}|\\x[0-9a-f]{2}|%[0-9a-f]{2})\Z")
 
 
@@ -89,10 +90,12 @@ def _spellings(kind: str, text: str) -> Iterator[tuple[str, bool]]:
         yield digits, False
     if kind == IBAN:
         yield text.replace(" ", ""), False
+    if kind == NAME and " " in text:  # As in a file's name, or a login.
+        yield from ((text.replace(" ", it), False) for it in "_-.")
     if _PLAIN.fullmatch(text):
-        if " " in text and kind != PHONE:
-            yield text.replace(" ", "%20").replace(",", "%2C"), True
-            yield text.replace(" ", "+").replace(",", "%2C"), True
+        if (in_url := text.translate(_IN_URL)) != text:
+            yield in_url, True
+            yield in_url.replace("%20", "+"), True
         return
     yield text.upper(), False  # Not always of the same length: ß becomes SS.
     yield text.casefold(), False

@@ -23,8 +23,12 @@ _LOCAL_BACKWARDS = re.compile(
     rf"(?:[0-9a-f]{{2}}(?:[0-4]0u|x)\\{{1,4}}|[{_LETTER}_.%+-]|'\\?(?=[a-z]{{1,2}}\b))+"
 )
 _OTHER_ESCAPE = re.compile(r"\\u(?:00[01ab]|0[5-9a-f][0-9a-f]|[1-9a-f][0-9a-f]{2})[0-9a-f]")
-_FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".tgz", ".js", ".json", ".css")
-_NOT_MAILBOXES = (*_FILE_ENDINGS, ".service", ".patch")
+# None is a top-level domain, as .md, .py and .zip are.
+_FILE_ENDINGS = re.compile(
+    r"(?:\.(?:png|jpe?g|gif|svg|webp|tar|t?gz|js|jsonl?|css|min|service|patch|csv|txt|pdf|html"
+    r"|eml|vcf|log|xml|ya?ml|xlsx|docx))+\Z"
+)
+_TOP_LEVEL = re.compile(r"\.(?:xn--.+|[^\W\d]{2,})\Z")
 # Lines that the search above is certain to find whole; far quicker than that search.
 PLAIN_EMAILS = re.compile(
     r"(?>(?:[a-zA-Z0-9][\w.+-]{0,63}+@(?:[a-z0-9-]++\.){1,4}[a-z]{2,24}+\n)*)", re.A
@@ -154,16 +158,25 @@ def _emails(text: str, folded: str) -> Iterator[Span]:
     for sign, pattern in _AT_DOMAIN.items():
         floor = 0
         for domain in pattern.finditer(folded):
-            at, end = domain.span()
+            at, end = domain.start(), domain.start() + _mailbox_length(domain[0])
             local = _LOCAL_BACKWARDS.match(folded[max(floor, at - 128) : at][::-1])
-            if not local or domain[0].endswith(_NOT_MAILBOXES):
+            if not local or end == at:
                 continue
             start = at - len(local[0].rstrip(".'%+-"))
+            if folded.startswith("b'", start) and folded.startswith("'", end):  # Printed bytes.
+                start += 2
             if start == at or folded[start : at + 1] == "git@":
                 continue
             floor = end
             found = text[start:end]
             yield Span(start, end, EMAIL, unescape(found) if sign == "@" else unquote(found))
+
+
+def _mailbox_length(domain: str) -> int:
+    """A file may be named after an address; `logo@2x.png` is not, and gives 0."""
+    if not (ending := _FILE_ENDINGS.search(domain)):
+        return len(domain)
+    return ending.start() if _TOP_LEVEL.search(domain, 0, ending.start()) else 0
 
 
 def _ibans(folded: str) -> Iterator[tuple[int, int, str]]:
