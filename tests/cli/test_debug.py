@@ -65,6 +65,20 @@ def test_values_are_read_and_changed(debug):
     assert said[12] == "100000"
 
 
+def test_a_breakpoint_is_ignored_and_a_value_displayed(debug):
+    said = debug("b 7", "ignore 1 1", "c", "display found", "c", "undisplay found", "display", "c")
+    assert said[2] == "Will ignore next 1 crossing of breakpoint 1."
+    assert said[4] == "display found: 100000"
+    assert said[5] == f"{at(7, 'total')}\ndisplay found: 200001  [old: 100000]"
+    assert said[7:] == ["Nothing is displayed.", "300003"]
+
+
+def test_a_pdb_command_that_is_absent_says_so_and_is_still_a_name(debug):
+    said = debug("j 3", "retval", "j = 4", "j", "c")
+    assert said[1].startswith("*** pdb's j is not here.") and "pdb's retval is not" in said[2]
+    assert said[4] == "4"
+
+
 def test_breakpoints_take_conditions_and_are_cleared(debug):
     typed = ["b 7, found > 0", "tbreak 11", "b 2", "b 99", "b 8, 1 +", "c", "c", "p found"]
     said = debug(*typed, "condition 1 found < 0", "b 13", "b", "cl 3", "cl 3", "c")

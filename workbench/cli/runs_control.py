@@ -8,7 +8,7 @@ import click
 
 from workbench.cli import completion
 from workbench.cli.common import Command, common_options, json_option
-from workbench.cli.console import say, say_json
+from workbench.cli.console import notice, say, say_json
 from workbench.cli.inputs import parse_object
 from workbench.cli.session import with_workbench
 from workbench.core import Workbench
@@ -17,6 +17,7 @@ from workbench.live.watcher import LiveRun, Watcher
 from workbench.project.options import Options
 from workbench.runs import events
 from workbench.runs.approval import Decision, Scope
+from workbench.runs.policy import restricting
 
 _PATIENCE = 10  # Seconds.
 _SPANS = {Scope.ONCE: "once", Scope.RUN: "for this run", Scope.ALWAYS: "from now on"}
@@ -104,12 +105,16 @@ def _answer(
                 raise WorkbenchError(f"Run {name} is {run.status}, and waits for no approval.")
             call = run.waiting.call
             await watcher.answer(name, number or call.number, decision)
+        scope = decision.scope
+        if scope is Scope.ALWAYS and (rule := restricting(bench.settings.policy.ask, call.tool)):
+            scope = Scope.RUN
+            notice(f'It will ask again, until you take "{rule}" out of `ask` under [policy].')
         if as_json:
-            answered = {"allowed": decision.allow, "scope": decision.scope}
+            answered = {"allowed": decision.allow, "scope": scope}
             say_json({"id": name, "call": call.number, "tool": call.tool, **answered})
         else:
             verb = "Allowed" if decision.allow else "Denied"
-            say(f"{verb} {call.tool} {_SPANS[decision.scope]} (run {name}, call {call.number}).")
+            say(f"{verb} {call.tool} {_SPANS[scope]} (run {name}, call {call.number}).")
 
     with_workbench(options, work, notices=False)
 

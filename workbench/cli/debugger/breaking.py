@@ -5,8 +5,9 @@ from dataclasses import replace
 from workbench.cli.console import say
 from workbench.cli.debugger.breakpoints import Point
 from workbench.cli.debugger.paused import Paused
-from workbench.cli.debugger.verbs import Verbs
+from workbench.cli.debugger.verbs import Verbs, number_in
 from workbench.errors import WorkbenchError
+from workbench.text import plural
 
 VERBS = Verbs()
 
@@ -51,6 +52,17 @@ async def _condition(at: Paused, text: str) -> None:
     changed = f"New condition set for breakpoint {number}."
     say(changed if condition else f"Breakpoint {number} is now unconditional.")
     await _set_trap(at)
+
+
+@VERBS.add("ignore", "N [COUNT]", "Pass breakpoint N that many times.")
+async def _ignore(at: Paused, text: str) -> None:
+    word, _, count = text.partition(" ")
+    number, times = at.points.numbered(word), number_in(count or "0")
+    if at.points.points[number].tool or not at.points.points[number].line:
+        raise WorkbenchError("Only a breakpoint on a line can be ignored")
+    at.points.change(number, ignore=times)
+    ignoring = f"Will ignore next {plural(times, 'crossing')} of breakpoint {number}."
+    say(ignoring if times else f"Will stop next time breakpoint {number} is reached.")
 
 
 @VERBS.add("cl clear", "[N...|FILE:LINE]", "Delete those breakpoints, or all.")

@@ -10,6 +10,7 @@ from typing import Any
 from workbench.cli.debugger.listing import Listing
 from workbench.errors import WorkbenchError
 from workbench.runs.stops import SCRIPT, Breakpoint, Stop, Trap
+from workbench.text import plural
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Point:
     condition: str = ""
     temporary: bool = False
     enabled: bool = True
+    ignore: int = 0  # Crossings still to pass.
 
 
 class Breakpoints:
@@ -92,6 +94,14 @@ class Breakpoints:
                 return number
         return None
 
+    def passes(self, stop: Stop) -> bool:
+        """Whether this stop is one that its breakpoint was told to ignore. It then counts."""
+        number = self.hit(stop)
+        if number is None or not self.points[number].ignore:
+            return False
+        self.change(number, ignore=self.points[number].ignore - 1)
+        return True
+
     def place(self, number: int) -> str:
         it = self.points[number]
         if it.tool:
@@ -105,6 +115,7 @@ class Breakpoints:
             enabled = "yes" if it.enabled else "no"
             rows.append(f"{number:<4}{kind:<13}{fate:<5}{enabled:<6}{self.place(number)}")
             rows += [f"\tstop only if {it.condition}"] if it.condition else []
+            rows += [f"\tignore next {plural(it.ignore, 'hit')}"] if it.ignore else []
         return "\n".join(rows) if self.points else "There are no breakpoints."
 
     def shown(self, file: str) -> str:

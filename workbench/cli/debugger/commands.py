@@ -9,6 +9,18 @@ from workbench.cli.debugger.verbs import Verbs, help_text
 from workbench.errors import WorkbenchError
 
 VERBS = Verbs([*stepping.VERBS, *breaking.VERBS, *looking.VERBS])
+_ABSENT = {
+    name: instead
+    for names, instead in {
+        "j jump": "A replay could not repeat it. `back` goes to earlier lines.",
+        "run restart": "Quit and start again; `debug ID` replays a run with no call sent.",
+        "rv retval": "Step out with `r`, and print what the value was assigned to.",
+        "interact debug": "Any line that is no command runs as Python.",
+        "commands alias unalias": "Join commands with `;;`, or use `display`.",
+        "source": "`l` and `ll` list the code.",
+    }.items()
+    for name in names.split()
+}
 
 
 async def obey(at: Paused, line: str) -> None:
@@ -18,7 +30,13 @@ async def obey(at: Paused, line: str) -> None:
     if verb and not assigns and (verb.takes or not rest):
         await verb.action(at, rest)
     elif line and not line.startswith("#"):
-        await looking.python(at, line.removeprefix("!"))
+        try:
+            await looking.python(at, line.removeprefix("!"))
+        except WorkbenchError as error:
+            mistaken = str(error).startswith(("SyntaxError", f"NameError: name {name!r}"))
+            if mistaken and name in _ABSENT:
+                raise WorkbenchError(f"pdb's {name} is not here. {_ABSENT[name]}") from None
+            raise
 
 
 def repeat_of(line: str) -> str:

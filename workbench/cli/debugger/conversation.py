@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 
 from workbench.cli.console import notice, say, write
-from workbench.cli.debugger import breaking, commands
+from workbench.cli.debugger import breaking, commands, looking
 from workbench.cli.debugger.breakpoints import Breakpoints
 from workbench.cli.debugger.paused import Leaving, Paused
 from workbench.cli.running import ask_at_terminal
@@ -15,7 +15,7 @@ from workbench.errors import WorkbenchError
 from workbench.live.session import DebugSession
 from workbench.runs import events
 from workbench.runs.approval import Decision
-from workbench.runs.stops import Stop
+from workbench.runs.stops import Step, Stop
 
 _PROMPT = "(Pdb) "
 _HEADINGS = {
@@ -31,6 +31,7 @@ class Debugger:
         self._points = points
         self._live = live
         self._sources: dict[str, str] = {}
+        self._displays: dict[str, str] = {}
         self._repeat = ""  # What an empty line does.
         self._read = _edited_lines() if at_terminal() else _piped_lines()
         self._queued: deque[str] = deque()
@@ -50,10 +51,13 @@ class Debugger:
 
     async def converse(self) -> Leaving | None:
         """Gives how the person left, or None where the script ended."""
-        session = self._session
+        session, continued = self._session, False
         while True:
             with interrupting(self._interrupt()):
                 stop = await session.settled()
+                while stop and self._points.passes(stop) and continued:
+                    await session.go(Step.CONTINUE)
+                    stop = await session.settled()
             self._catch_up(stop)
             if stop is None:
                 return None
@@ -68,6 +72,7 @@ class Debugger:
                     say(f"*** {error}")
                 if paused.leaving:
                     return paused.leaving
+            continued = paused.continued
 
     def _interrupt(self) -> Callable[[], None]:
         """The first Ctrl+C pauses. Where that goes unheeded, the second leaves."""
@@ -101,7 +106,7 @@ class Debugger:
 
     async def _arrive(self, stop: Stop) -> Paused:
         self._sources |= stop.sources
-        paused = Paused(self._session, self._points, stop, self._sources)
+        paused = Paused(self._session, self._points, stop, self._sources, self._displays)
         in_past = self._session.in_past
         if self._live and in_past != self._was_in_past:
             say("--Replay-- (Use 'cont' to return to the present.)" if in_past else "--Present--")
@@ -115,6 +120,7 @@ class Debugger:
             if point.temporary:
                 await breaking.delete(paused, number)
         paused.show_frame(paused.depth)
+        await looking.show_changes(paused)
         return paused
 
     async def _next_command(self) -> str | None:

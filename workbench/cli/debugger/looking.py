@@ -1,5 +1,7 @@
 """The debugger's commands that show values, source and the stack."""
 
+import contextlib
+
 from workbench.cli.console import fitted, say, table
 from workbench.cli.debugger.paused import Paused
 from workbench.cli.debugger.verbs import Verbs, number_in
@@ -23,6 +25,32 @@ async def _pretty(at: Paused, text: str) -> None:
 @VERBS.add("whatis", "EXPR", "Print a value's type.")
 async def _whatis(at: Paused, text: str) -> None:
     say(await at.value(f"({text}\n).__class__"))
+
+
+@VERBS.add("display", "[EXPR]", "Print a value at each stop where it has changed.")
+async def _display(at: Paused, text: str) -> None:
+    if text:
+        at.displays[text] = await at.value(f"({text}\n)")
+        say(f"display {text}: {at.displays[text]}")
+    else:
+        lines = [f"{source}: {it}" for source, it in at.displays.items()]
+        say("\n".join(["Currently displaying:", *lines]) if lines else "Nothing is displayed.")
+
+
+@VERBS.add("undisplay", "[EXPR]", "Stop displaying it, or any.")
+async def _undisplay(at: Paused, text: str) -> None:
+    if not text:
+        at.displays.clear()
+    elif at.displays.pop(text, None) is None:
+        raise WorkbenchError(f"not displaying {text}")
+
+
+async def show_changes(at: Paused) -> None:
+    for source, old in at.displays.items():
+        with contextlib.suppress(WorkbenchError):  # It means nothing in this frame.
+            if (new := await at.value(f"({source}\n)")) != old:
+                at.displays[source] = new
+                say(f"display {source}: {new}  [old: {old}]")
 
 
 @VERBS.add("!", "STATEMENT", "Run Python here; so does any other line.")

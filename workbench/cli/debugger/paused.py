@@ -1,5 +1,6 @@
 """A paused script as the debugger's commands see it: the selected frame, and its source."""
 
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from workbench.cli.console import say
@@ -16,20 +17,22 @@ class Leaving(Enum):
     CANCEL = auto()
 
 
+@dataclass
 class Paused:
     """One stop. After a command, `moved` and `leaving` say what comes next."""
 
-    def __init__(
-        self, session: DebugSession, points: Breakpoints, stop: Stop, sources: dict[str, str]
-    ) -> None:
-        self.session = session
-        self.points = points
-        self.stop = stop
-        self.sources = sources  # Of every file met so far.
-        self.depth = len(stop.stack) - 1
-        self.listed: int | None = None  # The last line that `list` showed.
-        self.moved = False
-        self.leaving: Leaving | None = None
+    session: DebugSession
+    points: Breakpoints
+    stop: Stop
+    sources: dict[str, str]  # Of every file met so far.
+    displays: dict[str, str]  # Each expression to display, and its last value.
+    listed: int | None = None  # The last line that `list` showed.
+    moved: bool = False
+    continued: bool = False  # It was moved by `continue`, not by a step.
+    leaving: Leaving | None = None
+
+    def __post_init__(self) -> None:
+        self.depth = len(self.stop.stack) - 1
 
     @property
     def frame(self) -> Frame:

@@ -56,4 +56,4 @@ async def _back(at: Paused, _: str) -> None:
 
 async def _go(at: Paused, step: Step) -> None:
     await at.session.go(step, at.depth)
-    at.moved = True
+    at.moved, at.continued = True, step is Step.CONTINUE
