@@ -6,6 +6,7 @@ import pytest
 from tests.support.bench import received
 from tests.support.paths import quirks
 from workbench.catalog.tool import Detail
+from workbench.project.settings import PrivacyMode
 from workbench.runs import briefing, results
 from workbench.runs.request import RunRequest
 from workbench.tokens.counting import count
@@ -177,3 +178,20 @@ async def test_many_servers_started_only_to_be_listed_are_stopped_again(open_ben
     assert all(it.tools for it in bench.servers.states())
     assert [it.name for it in bench.servers.states() if it.status != "idle"] == ["s3"]
     assert (await bench.call("s4__items", {})).value == []
+
+
+@pytest.mark.parametrize("budget", [10, 20, 30, 45, 60])
+async def test_a_tiny_budget_keeps_the_id_and_then_the_error(bench, budget):
+    record = await bench.run(RunRequest("print('hello ' * 99)\n1 / 0", output_tokens=budget))
+    assert count(record.output) <= budget and record.id in record.output
+    assert budget < 30 or "ZeroDivisionError" in record.output
+
+
+async def test_a_strict_script_gets_its_args_masked(bench):
+    request = RunRequest("args['to'][::-1]", {"to": "ann@example.org"}, privacy=PrivacyMode.STRICT)
+    assert (await bench.run(request)).value == "[EMAIL_1]"[::-1]
+
+
+async def test_a_refusal_names_the_ask_rule_that_no_allow_would_beat(open_bench):
+    bench = open_bench('[policy]\nask = ["mock__e*"]\nask_seconds = 0.1')
+    assert '"mock__e*" out of `ask`' in (await bench.run(f"{MOCK}await mock.echo()")).output

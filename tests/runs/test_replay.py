@@ -248,3 +248,18 @@ async def test_cancelling_the_wait_stops_the_run_and_its_call(bench, project):
         await waiting
     record = await run.wait()
     assert (record.status, record.calls[0].status) == ("cancelled", "unknown")
+
+
+async def test_a_file_that_the_run_made_is_not_there_when_its_replay_begins(bench):
+    code = """
+import os
+fresh = not os.path.exists("notes")
+os.makedirs("notes", exist_ok=True)
+with open("notes/n.txt", "a") as file:
+    file.write("x")
+fresh, open("notes/n.txt").read(), os.times()
+"""
+    first = await bench.run(code)
+    again = await bench.run(bench.replay(first.id))
+    assert (again.value, again.notes) == (first.value, ())
+    assert first.value[:2] == [True, "x"]

@@ -177,3 +177,24 @@ def test_using_a_coroutine_as_its_result_points_at_the_missing_await(run):
     error = run.error(HEAD + "def rows(): return mock.orders(count=1)\nrows()[0]")
     assert error.type == "TypeError"
     assert "On line 3, mock.orders() was never awaited" in error.message
+
+
+@pytest.mark.parametrize(
+    "waiting",
+    [
+        "await asyncio.gather(*map(guarded, [mock.fail(), mock.items(), mock.items()]))",
+        "await asyncio.wait_for(asyncio.gather(*map(guarded, [mock.sleep(seconds=9), mock.items()])), 0.1)",  # noqa: E501
+    ],
+)
+def test_calls_still_queued_when_a_failure_is_handled_were_not_forgotten(run, waiting):
+    code = f"""
+gate = asyncio.Semaphore(1)
+async def guarded(call):
+    async with gate:
+        return await call
+try:
+    {waiting}
+except (ToolError, TimeoutError):
+    return "handled"
+"""
+    assert run.value(HEAD + code) == "handled"

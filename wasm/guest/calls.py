@@ -83,6 +83,15 @@ def _with_blobs(value: Any) -> Any:
     return Blob(*value) if isinstance(value, tuple) else value
 
 
+def excuse(task: asyncio.Task[Any]) -> None:
+    """The calls that a task holds and has not reached, as behind a semaphore, are not forgotten."""
+    if _unstarted:
+        held = {id(it) for frame in frames.of_task(task) for it in frame.f_locals.values()}
+        for key, made in list(_unstarted.items()):
+            if id(made.coroutine) in held or made.coroutine is task.get_coro():
+                del _unstarted[key]
+
+
 def note_abandoned() -> None:
     """As the main task ends: notes the calls of tasks that nothing ever waited for."""
     current = asyncio.current_task()

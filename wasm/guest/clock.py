@@ -3,6 +3,7 @@
 The wall clock is read from C, by `datetime.now` for one, so the worker records that.
 """
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -88,5 +89,6 @@ def sleep(duration: float, /) -> None:
 
 def install() -> None:
     vars(time)["sleep"] = sleep
+    vars(os)["times"] = lambda: os.times_result((now := seconds(), 0.0, 0.0, 0.0, now))
     for name in ("monotonic", "perf_counter", "process_time"):
         vars(time).update({name: seconds, f"{name}_ns": nanoseconds})

@@ -138,6 +138,8 @@ def _execute(program: Program, *, keep: bool) -> Any:
             raise
         value = None
     converted = as_value(value, consume=not keep)
+    for task in asyncio.all_tasks(_loop) if keep else ():  # A later entry may await it.
+        calls.excuse(task)
     if forgotten := calls.never_awaited():
         raise forgotten
     if inspect.iscoroutine(value):

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
-from guest import advice, channel, frames, trail
+from guest import advice, calls, channel, frames, trail
 from guest.requests import requests
 
 _NOTICEABLE = 0.05  # Seconds of waiting after which a watcher is told the line.
@@ -38,6 +38,11 @@ class Task(_Numbered, asyncio.Task[Any]):
         if self.gathered is not None:
             return not (self.gathered.done() or self.gathered._callbacks)
         return not self._observed
+
+    def cancel(self, msg: Any = None) -> bool:
+        if not self.forgotten:
+            calls.excuse(self)
+        return super().cancel(msg)
 
     def add_done_callback(self, fn: Callable[[Any], object], /, *, context: Any = None) -> None:
         self._observed, self.gathered = True, None

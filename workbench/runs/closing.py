@@ -53,7 +53,8 @@ def _finish(parts: Parts, run: Run, record: RunRecord) -> RunRecord:
     record = replace(record, value=parts.hide(record.value), stdout=parts.hide(record.stdout))
     played = run.request.replay
     if played and played.of and played.mode is not Mode.RESUME:
-        record = replace(record, notes=(*record.notes, *replay.doubts(parts, played.recording)))
+        doubts = replay.doubts(parts, played.recording, played.mode)
+        record = replace(record, notes=(*record.notes, *doubts))
         if played.mode is Mode.EXACT:
             record, same = _held_against_original(parts, record, played.of)
             if same:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from workbench.errors import StorageError
 from workbench.runs.parts import Parts
 from workbench.runs.record import RunKind
+from workbench.runs.request import Mode
 from workbench.runs.run import Run
 from workbench.sandbox import folders
 from workbench.sandbox.instance import Instance, Plan
@@ -63,10 +64,19 @@ async def instance_for(parts: Parts, run: Run) -> AsyncIterator[Instance | None]
     try:
         if not (real or run.request.empty_workspace):
             with run.stopwatch.held():
-                await asyncio.to_thread(folders.copy, parts.project.workspace, instance.workspace)
+                await asyncio.to_thread(
+                    folders.copy, parts.project.workspace, instance.workspace, _absent_then(run)
+                )
         yield instance
     finally:
         parts.sandbox.give_back(instance)
+
+
+def _absent_then(run: Run) -> set[str]:
+    """The files that a recorded run looked for in vain. Often it then made them itself."""
+    replay = run.request.replay
+    files = replay.recording.files if replay and replay.mode is Mode.EXACT else {}
+    return {name for name, state in files.items() if state is None}
 
 
 def writes_workspace(run: Run) -> bool:

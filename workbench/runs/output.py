@@ -113,7 +113,12 @@ def compose(record: RunRecord, budget: int, save: Save) -> str:
     tail = _joined(f"[Shortened. Whole: {where}]", footer)
     body = _joined(short_printed, short_value, ending)
     whole = _joined(shorten_text(body, max(budget - count(tail) - 2, 0)), tail)
-    return whole if fits(whole, budget) else shorten_text(footer, budget)
+    kind = record.error.type[:60] if record.error else ""
+    if kind in whole and fits(whole, budget):
+        return whole
+    said = f"{kind}: {record.error.message[:200]}" if record.error else ""
+    lesser = (_joined(said, footer), _joined(kind, footer), footer, record.id)
+    return next((it for it in lesser if fits(it, budget)), "")
 
 
 def describe_error(error: RunError) -> str:

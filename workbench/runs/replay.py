@@ -100,14 +100,15 @@ def _not_to_repeat(call: RecordedCall) -> bool:
     return call.status in (CallStatus.OK, CallStatus.REPLAYED)
 
 
-def doubts(parts: Parts, recording: Recording) -> list[str]:
+def doubts(parts: Parts, recording: Recording, mode: Mode = Mode.EXACT) -> list[str]:
     """Why a replay may not go as its run did."""
     found = list(recording.flaws)
     workspace = parts.project.workspace
     changed = [
         name or "its list of files"
         for name, state in recording.files.items()
-        if folders.state_of(workspace, name) != state
+        # An exact replay is not given the files that were absent.
+        if (state or mode is not Mode.EXACT) and folders.state_of(workspace, name) != state
     ]
     if changed:
         more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""

@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from workbench.errors import StorageError
@@ -73,14 +73,17 @@ def remove(path: Path) -> None:
         raise StorageError(f"Cannot remove {path}: {error.strerror}.") from None
 
 
-def copy(source: Path, target: Path) -> None:
+def copy(source: Path, target: Path, without: Collection[str] = ()) -> None:
     """Copy a folder's content with its times. A link stays a link."""
     if not source.is_dir():
         return
     root = source.resolve()
     try:
         for parent, descriptor, name, found in _walk(root):
-            made = target / Path(parent).relative_to(root) / name
+            inner = Path(parent).relative_to(root) / name
+            if without and any(it.as_posix() in without for it in (inner, *inner.parents[:-1])):
+                continue
+            made = target / inner
             if stat.S_ISDIR(found.st_mode):
                 made.mkdir()
             elif stat.S_ISLNK(found.st_mode):
