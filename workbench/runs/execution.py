@@ -21,13 +21,13 @@ from workbench.runs.recording import CUT_SHORT
 from workbench.runs.request import CallRequest, Mode
 from workbench.runs.run import Outcome, Run
 from workbench.runs.stops import SCRIPT, Stop
+from workbench.runs.tape import MOST_TAPED, Tape
 from workbench.sandbox.instance import Death, Died, Instance
 from workbench.text import Json
 
 _TICK = 0.04
 _SAVE_SECONDS = 0.5
 _GRACE = 2.0  # Seconds that the prompt's guest gets to heed an interrupt before it is killed.
-_MOST_TAPED = 200_000
 _TARGETS = ("tool", "function", "resources", "resource", "fetch")
 _FORMS = ("value", "raw", "blocks")
 
@@ -44,7 +44,7 @@ class Execution:
         self._path = CallPath(parts, run)
         self._questions = Questions(parts, run, instance.root)
         self._serving: dict[int, asyncio.Task[None]] = {}
-        self._tape: Json = {"readings": [], "deliveries": [], "turns": 0, "calls": []}
+        self._tape = Tape()
         self._cut_short = run.request.replay and run.request.replay.cut_short
         self._printed = self._calls = self._lookups = self._held = 0
 
@@ -78,7 +78,9 @@ class Execution:
     def _start(self) -> None:
         run, replay = self._run, self._run.request.replay
         recorded = replay.recording if replay else None
-        run.recording = replace(run.recording, build=self._instance.runtime.build, tape=self._tape)
+        run.recording = replace(
+            run.recording, build=self._instance.runtime.build, tape=self._tape.json
+        )
         args, strict = run.request.args, run.opening.privacy is PrivacyMode.STRICT
         job = {
             "op": "run",
@@ -181,7 +183,7 @@ class Execution:
             reply["delay"], reply["arrival"] = seconds, recorded.arrival and recorded.arrival[:2]
             if self._cut_short and (recorded.error or "").startswith(CANCELLED):
                 reply["cut"] = True
-        self._tape["calls"].append([number, message["id"], round(seconds, 4)])
+        self._tape.note_call(number, message["id"], seconds)
         if answer.error:
             reply["error"] = [str(answer.error), answer.tool, answer.error.kind.value]
         else:
@@ -246,16 +248,9 @@ class Execution:
         run = self._run
         if "read" in message:
             run.recording = replace(run.recording, files=dict(message["read"]))
-        if not (piece := message.get("tape")):
-            return
-        tape = self._tape
-        if piece["overflowed"] or max(len(tape["readings"]), len(tape["deliveries"])) > _MOST_TAPED:
-            run.flaw(f"the run read the clock more than {_MOST_TAPED:,} times")
+        if (piece := message.get("tape")) and not self._tape.extend(piece):
+            run.flaw(f"the run read the clock more than {MOST_TAPED:,} times")
             run.recording = replace(run.recording, tape=None)
-            return
-        tape["readings"] += piece["readings"]
-        tape["deliveries"] += piece["deliveries"]
-        tape["turns"] = piece["turns"]
 
 
 def error_from(described: Json) -> RunError:

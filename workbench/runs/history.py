@@ -20,8 +20,9 @@ from workbench.runs.record import (
     Status,
     Tokens,
 )
-from workbench.runs.recording import Arrival, RecordedCall, Recording, arrivals
+from workbench.runs.recording import RecordedCall, Recording
 from workbench.runs.store import Store
+from workbench.runs.tape import Arrival, arrivals
 from workbench.text import Json
 
 ALERT_FAILURES = 5

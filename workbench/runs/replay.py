@@ -6,8 +6,9 @@ from workbench.errors import NotFoundError, WorkbenchError
 from workbench.runs import source
 from workbench.runs.journal import Journal
 from workbench.runs.parts import Parts
+from workbench.runs.playback import Resumption
 from workbench.runs.record import CallStatus, RunKind, RunRecord, Status
-from workbench.runs.recording import CUT_SHORT, RecordedCall, Recording, Resumption
+from workbench.runs.recording import CUT_SHORT, RecordedCall, Recording
 from workbench.runs.request import Mode, Replay, RunRequest
 from workbench.sandbox import folders, runtime
 

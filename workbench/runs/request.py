@@ -7,8 +7,9 @@ from typing import Any
 
 from workbench.project.settings import PrivacyMode
 from workbench.runs.approval import Approver
+from workbench.runs.playback import Playback, Resumption
 from workbench.runs.record import RunError, Status
-from workbench.runs.recording import Playback, Recording, Resumption
+from workbench.runs.recording import Recording
 from workbench.runs.skill_shelf import SkillCode
 from workbench.runs.stops import Trap
 from workbench.text import Json

@@ -13,8 +13,9 @@ from workbench.runs.approval import Approvals
 from workbench.runs.debugging import DebugControl
 from workbench.runs.events import Event, Listener
 from workbench.runs.journal import Page
+from workbench.runs.playback import Playback
 from workbench.runs.record import Call, RunError, RunRecord, Status
-from workbench.runs.recording import Playback, Recording
+from workbench.runs.recording import Recording
 from workbench.runs.request import RunRequest
 from workbench.runs.stopwatch import Stopwatch
 

@@ -14,8 +14,9 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.project.settings import PrivacyMode
 from workbench.runs.parts import Parts
+from workbench.runs.playback import Playback
 from workbench.runs.record import RunError, Status
-from workbench.runs.recording import Playback, RecordedCall, Recording, key_of
+from workbench.runs.recording import RecordedCall, Recording, key_of
 from workbench.runs.request import Mode, Replay, RunRequest
 from workbench.runs.run import Run
 from workbench.runs.runner import Runner
