@@ -168,3 +168,9 @@ async def test_a_pipe_hides_the_content_and_never_sends_nothing(use, bench):
     assert got["characters"] > 9000 and len(got["answer"]) == 301
     record = await use(bench, "pipe-result", source="mock__items", **pipe, fails="is empty")
     assert [it.tool for it in record.calls] == ["mock__items"]
+
+
+async def test_a_polled_code_matches_as_a_number_or_as_text(use, scripted):
+    bench = scripted({"code": "202"}, {"code": "200"})
+    got = await use(bench, "poll-until", tool=READ, path="code", equals=200, interval=0.01)
+    assert got == {"value": "200", "polls": 2}

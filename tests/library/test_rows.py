@@ -42,6 +42,7 @@ async def test_rows_are_found_but_never_guessed(use, bench):
 
     assert await use(bench, "load-rows", source=echo(head=["a"], data=[{"a": 1}])) == [{"a": 1}]
     await use(bench, "load-rows", source=echo(a=[{}], b=[{}]), fails="The keys: a, b")
+    await use(bench, "load-rows", source=echo(data={"a": [{}]}, errors=[]), fails="Say with `path`")
     await use(bench, "load-rows", source=echo(a=[]) | {"path": "b"}, fails='nothing at "b"')
     await use(bench, "load-rows", source=[{"a": 1}], fields=["A"], fails='field "A". The fields: a')
     await use(bench, "load-rows", source={"tool": "mock__echo", "args": {}}, fails="A source is")

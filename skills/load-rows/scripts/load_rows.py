@@ -58,7 +58,8 @@ def rows_in(value: Any, path: str = "") -> list[Row]:
         if len(lists) > 1:
             # A header such as ["id", "name"] often stands beside the rows.
             lists = [key for key in lists if all(isinstance(it, dict) for it in value[key])]
-        if len(lists) != 1:
+        # As in {"data": {"items": [...]}, "errors": []}, where the only list is the wrong one.
+        if len(lists) != 1 or (not _has_rows(value[lists[0]]) and _hides_rows(value)):
             raise ValueError(f"Say with `path` where the rows are. The keys: {_some(value)}.")
         value = value[lists[0]]
     if not isinstance(value, list | None):
@@ -160,6 +161,15 @@ def deliver(rows: list[Any], limit: int | None, save_to: str | None) -> Row:
     """How the row skills answer: the count, the first rows, and the file that has them all."""
     saved = {"file": save(save_to, json.dumps(rows, default=str))} if save_to else {}
     return {"count": len(rows), "rows": rows[:limit], **saved}
+
+
+def _has_rows(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(it, dict) for it in value)
+
+
+def _hides_rows(value: Any) -> bool:
+    parts = value.values() if isinstance(value, dict) else ()
+    return any(_has_rows(it) or _hides_rows(it) for it in parts)
 
 
 def _read(file: Path) -> Any:

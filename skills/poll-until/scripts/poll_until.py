@@ -38,7 +38,8 @@ async def run(
             last = f'nothing at "{path}"' if value is None else load_rows.text_of(value)
             if value is not None and fatal and fatal.search(last):
                 raise RuntimeError(f"{tool} reported a failure at poll {polls}: {last[:300]}")
-            if value is not None and (wanted.search(last) if wanted else value == equals):
+            met = wanted.search(last) if wanted else load_rows.alike(value, equals)
+            if value is not None and met:
                 return {"value": value, "polls": polls}
         if time.monotonic() + interval > deadline:
             raise TimeoutError(f"Gave up on {tool} after {polls} polls. Last seen: {last[:300]}")
