@@ -8,7 +8,7 @@ from tests.support.bench import received
 from workbench.errors import WorkbenchError
 from workbench.project.settings import PrivacyMode
 from workbench.runs.request import RunRequest
-from workbench.skills import promotion
+from workbench.skills import drift, promotion
 from workbench.skills.testing import read_case, run_cases
 
 OPENINGS = [
@@ -303,3 +303,10 @@ async def test_a_version_that_drops_a_returned_key_breaks_its_importers(promote,
     _, made = await promote("{'rows': [], 'sum': 2, 'more': 3}")
     assert made.changes.breaking == ('run() no longer returns the key "total".',)
     assert made.skill.version == "2.0.0" and '"caller" imports it' in made.notes[-1]
+
+
+async def test_a_placeholder_is_no_default_and_is_reported_in_code(promote, rig):
+    _, made = await promote(RunRequest("[args['to'], '[NAME_2]']", {"to": "[EMAIL_1]"}))
+    assert made.skill.signature.text == "(*, to: str) -> list"
+    [finding] = await drift.check(rig, made.skill)
+    assert finding.message.startswith("line 3: [NAME_2] works only")

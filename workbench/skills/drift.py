@@ -10,6 +10,7 @@ from workbench.catalog.arguments import to_wire, validate
 from workbench.catalog.names import python_name
 from workbench.catalog.tool import Tool
 from workbench.errors import CallError, WorkbenchError
+from workbench.privacy.placeholders import PLACEHOLDER
 from workbench.runs.check import Severity
 from workbench.runs.directory import no_server
 from workbench.skills import pins, shelving, written
@@ -88,6 +89,9 @@ def _upkeep(rig: Rig, skill: Skill) -> Found:
         return
     for it in scrubber_for(rig.parts).findings(skill.source or ""):
         yield WARNING, it.line, f"The code holds {told_kind(it.kind)}."
+    for number, line in enumerate((skill.source or "").split("\n"), 1):
+        if found := PLACEHOLDER.search(line.partition("#")[0]):
+            yield WARNING, number, f"{found[0]} works only in its own project, with privacy on."
     if not skill.approved and (old := shelving.as_approved(rig.library, skill)):
         for change in shelving.changes(old, skill).breaking:
             yield WARNING, None, f"It has changed in a way that breaks callers. {change}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from workbench.catalog.annotations import literal
 from workbench.catalog.names import python_name, unused
 from workbench.errors import WorkbenchError
+from workbench.privacy.placeholders import PLACEHOLDER
 from workbench.privacy.scrub import Scrubber
 from workbench.skills.rig import Rig
 from workbench.text import Json, did_you_mean
@@ -98,7 +99,8 @@ def _from_key(key: str, read: Json | None, args: Json, scrubber: Scrubber) -> Of
 def _is_plain(name: str, kind: str, source: str, scrubber: Scrubber) -> bool:
     """Whether it can be a default: short, never changed by a call, and fit for agents to read."""
     short = kind in _SCALARS and len(source) <= _LONGEST_DEFAULT
-    return short and not scrubber.findings(f"{name} = {source}")
+    # In a teammate's project, a placeholder stands for somebody else.
+    return short and not (scrubber.findings(f"{name} = {source}") or PLACEHOLDER.search(source))
 
 
 def arguments_for(offers: list[Offer], args: Json) -> Json:
