@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 
@@ -82,6 +83,8 @@ async def test_a_long_audit_shows_progress_and_is_cancelled(project):
         ({"logs": "nowhere"}, "There is no nowhere"),
         ({"logs": "'open"}, "quote"),
         ({"since": "soon"}, "Write a time"),
+        ({"since": "25:00"}, "Write a time"),
+        ({"since": "2025-02-01", "until": "2025-01-01"}, "in order"),
         ({"before": ".", "split": "2025-01-01"}, "not both"),
     ],
 )
@@ -89,3 +92,9 @@ def test_the_form_names_what_is_wrong(tmp_path, filled, said):
     empty = dict.fromkeys(("logs", "before", "split", "since", "until"), "")
     with pytest.raises(WorkbenchError, match=said):
         read_sources(tmp_path, empty | filled)
+
+
+def test_a_time_of_day_is_taken_and_the_title_names_the_period(tmp_path):
+    filled = {"logs": "", "before": "", "since": "2025-06-01", "split": "9:05", "until": ""}
+    name = read_sources(tmp_path, filled).name
+    assert re.fullmatch(r"the journal, since 2025-06-01, before and after [\d-]{10} 09:05", name)

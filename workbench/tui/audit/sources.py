@@ -1,11 +1,13 @@
 """The form that says what to audit, and what to compare it with."""
 
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
+from time import localtime, strftime
 
 from workbench.audit.analysis import Scope
 from workbench.errors import WorkbenchError
@@ -14,7 +16,7 @@ from workbench.tui.widgets.form import Field, Form
 _FIELDS = (
     Field("logs", "Logs", "files or folders; the journal if empty"),
     Field("before", "Earlier logs", "to compare with"),
-    Field("split", "Or compare at", "a time, such as 2025-06-01"),
+    Field("split", "Or compare at", "a time, such as 2025-06-01, or 14:30 today"),
     Field("since", "Since", "a time"),
     Field("until", "Until", "a time"),
 )
@@ -28,7 +30,14 @@ class Sources:
 
     @property
     def name(self) -> str:
-        return ", ".join(it.name for it in self.logs) or "the journal"
+        """With the times and the earlier logs, since the figures do not show them."""
+        said = [it.name for it in self.logs] or ["the journal"]
+        if self.before:
+            said.append(f"against {', '.join(it.name for it in self.before)}")
+        scope = self.scope
+        times = {"since": scope.since, "until": scope.until, "before and after": scope.split}
+        said += [f"{word} {_spelled(it)}" for word, it in times.items() if it is not None]
+        return ", ".join(said)
 
 
 def sources_form(root: Path, values: Mapping[str, str]) -> Form[Sources]:
@@ -40,6 +49,9 @@ def read_sources(root: Path, values: Mapping[str, str]) -> Sources:
     if values["before"] and values["split"]:
         raise WorkbenchError("Compare either with earlier logs or at a time, not both.")
     scope = Scope(*(_time(values[it]) for it in ("since", "until", "split")))
+    times = [it for it in (scope.since, scope.split, scope.until) if it is not None]
+    if times != sorted(set(times)):
+        raise WorkbenchError("The times must be in order: since, the one to compare at, until.")
     return Sources(_paths(root, values["logs"]), _paths(root, values["before"]), scope)
 
 
@@ -59,6 +71,13 @@ def _paths(root: Path, written: str) -> tuple[Path, ...]:
 
 def _time(written: str) -> float | None:
     try:
+        if re.fullmatch(r"\d?\d:\d\d", written):
+            today = datetime.now().date()
+            return datetime.combine(today, time.fromisoformat(written.zfill(5))).timestamp()
         return datetime.fromisoformat(written).timestamp() if written else None
     except (ValueError, OverflowError):
-        raise WorkbenchError("Write a time like 2025-06-01 or 2025-06-01T14:30.") from None
+        raise WorkbenchError("Write a time like 2025-06-01, 2025-06-01T14:30 or 14:30.") from None
+
+
+def _spelled(moment: float) -> str:
+    return strftime("%Y-%m-%d %H:%M", localtime(moment)).removesuffix(" 00:00")
