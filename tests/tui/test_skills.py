@@ -209,3 +209,12 @@ async def test_a_promotion_is_named_after_its_file_and_takes_keys_typed_ahead(op
         await app.sees("open-orders", "[ ] LIMIT")
         app.burst("tab", "tab", "space")
         await app.sees("[x] LIMIT")
+
+
+async def test_a_promotion_that_cannot_be_saved_goes_to_the_line_at_fault(options, project):
+    (file := project.root / "count.py").write_text(SCRIPT)
+    async with running(options, file) as app:
+        await promoting(app)
+        await app.press(*"My Skill", "tab", "tab", "ctrl+s")
+        await app.sees('"my-skill"')
+        await app.until(lambda: app.app.focused.id == "name")

@@ -48,6 +48,7 @@ PLACES = {  # By the first part of an action's id.
     "skills": Place("Skills", "skills"),
     "audit": Place("Audit", "audit"),
     "text": Place("a pane of text"),
+    "source": Place("a run's code"),
     "calls": Place("a list of calls"),
     "result": Place("a result's tree"),
     "charts": Place("the charts"),

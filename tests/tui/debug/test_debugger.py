@@ -246,3 +246,12 @@ async def test_a_value_that_is_cut_stands_apart_from_its_type(project):
     async with watching(project) as (app, agent):
         await stopped(app, agent, "text = 'x' * 500\ntext\n", "2")
         await app.sees("x…  str(500)")
+
+
+async def test_the_rest_of_a_long_line_is_reached_by_the_keys_that_are_named(project):
+    async with watching(project) as (app, agent):
+        await stopped(app, agent, f"text = '{'x' * 70} the end'\n", "1")
+        await app.sees("←→ pan")
+        assert "the end" not in app.screen
+        await app.press("right")
+        await app.sees("the end")

@@ -229,3 +229,12 @@ async def test_arguments_open_with_the_cursor_in_the_first_value(project, before
         await app.press("1", "ctrl+s")
         await app.until(lambda: app.desk.record)
         assert app.desk.record.value == after
+
+
+async def test_code_that_costs_more_than_direct_calls_is_said_to(project):
+    code = "from servers import mock\nawait mock.orders(count=1)\n"
+    async with editing(project, code, size=(120, 40)) as app:
+        await app.run()
+        assert app.desk.record.tokens.lean_saving < 0
+        await app.sees("code costs +")
+        assert "saves -" not in app.screen

@@ -6,6 +6,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual.binding import BindingType
 
+from workbench.tui.keys import action
 from workbench.tui.text import LONGEST_LINE, plain
 from workbench.tui.widgets import highlighting
 from workbench.tui.widgets.rows import Rows
@@ -14,7 +15,10 @@ _MOST_COLOURED = 100_000  # Characters.
 
 
 class SourceView(Rows[int]):
-    BINDINGS: ClassVar[list[BindingType]] = [("left", "pan(-20)"), ("right", "pan(20)")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        action("source.right", "right", "Pan right", "See the rest of long lines", does="pan(20)"),
+        action("source.left", "left", "Pan left", "See their start again", does="pan(-20)"),
+    ]
 
     def __init__(self, *, id: str | None = None, classes: str = "") -> None:
         super().__init__(self._line, id=id, classes=f"quiet {classes}")

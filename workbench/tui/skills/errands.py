@@ -161,7 +161,7 @@ class Errands:
         verdicts = await self._bridge.call(testing.run_cases(self._rig, skill))
         failing = (it.case for it in verdicts if not it.passed and it.case in skill.cases)
         case = next(failing, f"run-{record.id}")
-        detail = "The name of a test that it has replaces that test." * bool(skill.cases)
+        detail = "Giving an existing test's name replaces it." * bool(skill.cases)
         while True:
             question = AskText(
                 "Name the test", case, detail, lambda it: checked_name(it, "A test's")

@@ -13,7 +13,7 @@ from textual.widgets import Button, Input, Label, Static
 
 from workbench.errors import WorkbenchError
 from workbench.skills import promotion
-from workbench.skills.manifest import name_like
+from workbench.skills.manifest import is_name, name_like
 from workbench.skills.parameters import Offer
 from workbench.skills.promotion import Promotion, Proposal
 from workbench.skills.rig import Rig
@@ -141,6 +141,10 @@ class PromoteDialog(Dialog[None]):
         async def save() -> None:
             await self._has_read.wait()
             self.workers.cancel_group(self, "preview")
+            if not is_name(self._skill_name.value.strip()):  # The proposal says what is wrong.
+                self.set_focus(self._skill_name)
+            elif not self._about.value.strip():
+                self.set_focus(self._about)
             proposal = await self._propose(self._skill_name.value.strip(), self._about.value)
             if (old := proposal.replaces) and not await self.app.push_screen_wait(
                 Confirm(

@@ -25,6 +25,12 @@ def percent(saving: float | None) -> Text:
     return Text(shown, "bold green" if saving >= 0 else "bold red")
 
 
+def _verdict(saving: float | None) -> Text:
+    if saving is not None and saving < 0:
+        return Text.assemble("code costs ", (f"+{-saving:,.0%}", "bold red"))
+    return Text("code saves ") + percent(saving)
+
+
 class TokenBars(Widget):
     """Three bars, and the parts if `detailed`. Given one row, it says the same in a line."""
 
@@ -55,12 +61,12 @@ class TokenBars(Widget):
         if self.size.height == 1 and not self._detailed and not self.styles.is_auto_height:
             return self._in_one_line(tokens, ENCODING)
         rows = [
-            ("direct", tokens.direct, "yellow", Text("code saves ") + percent(tokens.saving)),
+            ("direct", tokens.direct, "yellow", _verdict(tokens.saving)),
             (
                 "lean",
                 tokens.direct_lean,
                 "yellow",
-                Text("code saves ") + percent(tokens.lean_saving),
+                _verdict(tokens.lean_saving),
             ),
             ("as code", tokens.code, "green", Text(f"tokens, {ENCODING}", "dim")),
         ]
