@@ -199,6 +199,9 @@ async def test_a_new_draft_is_announced_in_another_view(options, project):
         await app.until(lambda: app.app._concierge._drafts is not None)
         write_skill(project, "double")
         await app.sees("To review in F6 Skills: double.")
+        await app.press("f6")
+        await app.sees("1 draft to review")
+        assert "To review" not in app.screen
 
 
 async def test_a_promotion_is_named_after_its_file_and_takes_keys_typed_ahead(options, project):

@@ -86,6 +86,7 @@ class SkillsView(View):
         self.set_interval(_WATCH_SECONDS, self._watch)
 
     def enter(self) -> None:
+        self.post_message(messages.Notice("", topic="skills"))  # Its title counts the drafts.
         if self.has_class("zoomed"):
             self.detail.take_focus()
         else:
