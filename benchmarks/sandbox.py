@@ -54,7 +54,7 @@ RESULT = "from servers import mock\nlen(await mock.big(megabytes={}))"
 VALUE = "'lorem ipsum dolor s\\n' * (50_000 * {})"
 PRINTS = "for n in range(2_500_000): print('a line of 20 bytes.')"
 # With no debugger attached no event is monitored, and this hook is all that is left of it.
-UNHOOK = "from guest import channel; channel.checkpoint = lambda tool: None\n"
+UNHOOK = "from guest import channel; channel.checkpoint = lambda tool, arguments=None: None\n"
 
 Timer = Callable[[], Awaitable[float]]
 

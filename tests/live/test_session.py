@@ -80,6 +80,17 @@ async def test_it_stops_before_a_tool_and_on_a_condition_anywhere(bench, project
     assert await value(session, "total") == "3"
 
 
+async def test_a_stop_before_a_tool_shows_its_arguments_and_can_change_them(bench, project):
+    code = "from servers import mock\nawait mock.append(item='a' * 2)"
+    session, run = await launched(bench, Trap(tools=("mock__append",)), code)
+    shown = (await session.settled()).variables[0]
+    assert (shown.name, shown.text) == ("__arguments__", "{'item': 'aa'}")
+    await session.evaluate("__arguments__['item'] = 'b'")
+    await session.go("continue")
+    await run.wait()
+    assert received(project) == [("append", {"item": "b"})]
+
+
 async def test_an_uncaught_exception_stops_where_it_was_raised(bench):
     code = "def f(n):\n    return 1 / n\ntry: f(0)\nexcept ZeroDivisionError: pass\nf(0)"
     session, run = await launched(bench, Trap(exceptions=True), code)

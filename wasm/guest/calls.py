@@ -54,7 +54,7 @@ def request(
     """The line is noted now: under `gather`, the caller's frame is gone when the call starts."""
     if refusal:
         raise RuntimeError(refusal)
-    channel.checkpoint(tool or label)
+    channel.checkpoint(tool or label, message.get("arguments"))
     made = _Unstarted(label, frames.script_line(frames.running()))
 
     async def call() -> Any:

@@ -25,7 +25,7 @@ controls: deque[Message] = deque()  # From a debugger or the prompt.
 _replies: dict[int, Message] = {}
 
 # Called at each point where a script can be paused without having been traced.
-checkpoint: Callable[[str | None], None] = lambda tool: None  # noqa: E731
+checkpoint: Callable[..., None] = lambda tool, arguments=None: None  # noqa: E731
 
 
 def send(message: Message) -> None:

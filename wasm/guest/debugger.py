@@ -60,7 +60,7 @@ class Debugger:
     def finish(self) -> None:
         self.start(None, interruptible=False)
 
-    def checkpoint(self, tool: str | None) -> None:
+    def checkpoint(self, tool: str | None, arguments: Any = None) -> None:
         """Before a call, a sleep or a turn of the loop; with "", in the middle of a wait."""
         if self._stopped:
             return
@@ -75,7 +75,8 @@ class Debugger:
             if self._position >= self._until:
                 self._stop("back", frames.suspended())
         elif tool and any(fnmatchcase(tool, it) for it in self._trap["tools"]):
-            self._stop("tool", frames.running(), tool)
+            with inspecting.about_to_send(arguments):
+                self._stop("tool", frames.running(), tool)
         elif self._pausing and (stack := frames.running() if tool else frames.suspended()):
             self._stop("pause", stack)
 

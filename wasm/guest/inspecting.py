@@ -1,5 +1,6 @@
 """What a debugger sees of a paused script: variables, and the value of an expression."""
 
+import builtins
 import contextlib
 import io
 import itertools
@@ -14,6 +15,7 @@ from guest import api, calls
 from guest.channel import Message
 from guest.clock import clock
 
+_ARGUMENTS = "__arguments__"
 _MOST_VARIABLES = 300
 _MOST_CHARACTERS = 20_000
 
@@ -52,6 +54,16 @@ def unseen() -> Iterator[io.StringIO]:
         calls.refusal = None
 
 
+@contextlib.contextmanager
+def about_to_send(arguments: Any) -> Iterator[None]:
+    """At a stop before a tool, its arguments are a variable of every frame."""
+    vars(builtins)[_ARGUMENTS] = arguments
+    try:
+        yield
+    finally:
+        vars(builtins).pop(_ARGUMENTS, None)
+
+
 def variables(frame: FrameType) -> list[Message]:
     shown = [
         (name, value)
@@ -61,6 +73,8 @@ def variables(frame: FrameType) -> list[Message]:
         and not isinstance(value, ModuleType)
         and not (name in api.IMPORTABLE and api.IMPORTABLE[name] is value)
     ]
+    if (arguments := vars(builtins).get(_ARGUMENTS)) is not None:
+        shown.insert(0, (_ARGUMENTS, arguments))
     with unseen():
         return [_variable(name, value) for name, value in shown[:_MOST_VARIABLES]]
 

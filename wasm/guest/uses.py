@@ -118,6 +118,7 @@ class _Reader:
             "positional": any(not isinstance(it, ast.Starred) for it in call.args),
             "caught": self._collects_errors and not isinstance(self._parent[call], ast.Await),
             "unawaited": self._unawaited(call),
+            "awaited_late": self._awaited_late(call),
             "id": _text(first),
             "keys": [text for it in keys if (text := _text(it))],
         }
@@ -129,6 +130,15 @@ class _Reader:
             case ast.Assign():
                 return False
         return isinstance(parent, ast.expr | ast.stmt) and self._takes_as_result(call)
+
+    def _awaited_late(self, call: ast.Call) -> bool:
+        """`await f()["key"]` subscripts the coroutine, and would await the item."""
+        node: ast.AST = call
+        while isinstance(parent := self._parent[node], ast.Subscript | ast.Attribute | ast.Call):
+            if node is not (parent.func if isinstance(parent, ast.Call) else parent.value):
+                return False
+            node = parent
+        return isinstance(parent, ast.Await)
 
     def _takes_as_result(self, node: ast.AST) -> bool:
         """Whether the value is dropped, or used as no coroutine can be."""

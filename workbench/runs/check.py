@@ -76,7 +76,10 @@ class Checker:
             label = f"{use['module']}.{use.get('function')}"
             yield from self._by_name(use["module"], use.get("function"), call)
         if call and call["unawaited"] and ("builtin" in use or "function" in use):
-            yield True, f"{label}() is never awaited. Write `await` before it."
+            advice = "Write `await` before it."
+            if call["awaited_late"]:
+                advice = f"Put it in parentheses to use its result: (await {label}(...))."
+            yield True, f"{label}() is never awaited. {advice}"
 
     def _skill(self, module: str) -> Iterator[tuple[bool, str]]:
         if module not in self.given_skills:
