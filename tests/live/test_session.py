@@ -86,7 +86,7 @@ async def test_a_stop_before_a_tool_shows_its_arguments_and_can_change_them(benc
     shown = (await session.settled()).variables[0]
     assert (shown.name, shown.text) == ("__arguments__", "{'item': 'aa'}")
     await session.evaluate("__arguments__['item'] = 'b'")
-    await session.go("continue")
+    await session.go(Step.CONTINUE)
     await run.wait()
     assert received(project) == [("append", {"item": "b"})]
 

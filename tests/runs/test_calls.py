@@ -187,6 +187,11 @@ async def test_a_tiny_budget_keeps_the_id_and_then_the_error(bench, budget):
     assert budget < 30 or "ZeroDivisionError" in record.output
 
 
+@pytest.mark.parametrize("name", ["skills__query-sql", "skills.query_sql.run"])
+async def test_calling_a_skill_as_a_tool_says_how_it_is_run(bench, name):
+    assert "from skills import query_sql;" in (await bench.run(f"await call_tool({name!r})")).output
+
+
 async def test_a_strict_script_gets_its_args_masked(bench):
     request = RunRequest("args['to'][::-1]", {"to": "ann@example.org"}, privacy=PrivacyMode.STRICT)
     assert (await bench.run(request)).value == "[EMAIL_1]"[::-1]

@@ -1,5 +1,6 @@
 """Every listed tool, found by id, by Python name or by search."""
 
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -82,6 +83,9 @@ class Catalog:
         else:
             tools = self.tools(tool_id.partition("__")[0]) or self.tools()
             hint = did_you_mean(tool_id, (it.id for it in tools))
+        if skill := re.fullmatch(r"skills(?:__|\.)([\w-]+)(?:\.run)?", tool_id):
+            module = python_name(skill[1])
+            hint = f" A skill runs in a script: from skills import {module}; await {module}.run()"
         hint = hint or " Search the tools for its id, which is <server>__<tool>."
         raise CallError(Fault.INVALID, f'There is no tool "{tool_id}".{hint}')
 
