@@ -257,6 +257,14 @@ def test_credential_is_collected_and_never_shown(project, entry):
     assert "hunter2" not in repr(setup.servers())
 
 
+@pytest.mark.parametrize("printed", [json.dumps, repr, lambda it: it.splitlines()[-1]])
+@pytest.mark.parametrize("secret", ["p\\HUSH'8", "-----BEGIN KEY-----\nHUSH0123456789abcdef"])
+def test_a_secret_is_hidden_however_a_server_prints_it(project, secret, printed):
+    entry = {"command": "a", "env": {"DB_PASSWORD": secret}}
+    [server] = found(project, {"a": entry}, trusted=True).servers()
+    assert "HUSH" not in server.redact(f"failed with {printed(secret)}")
+
+
 def test_harmless_values_are_not_secrets(project):
     env = {"DATA": "${HOME}/x", "KEY_FILE": "k.pem", "AUTH": "true", "MODEL": "text-embedding-3"}
     env |= {"MAX_TOKENS": "4096", "AUTHOR": "someone", "API": URL}

@@ -1,5 +1,6 @@
 """Telling the credentials in a server's entry from its harmless values, and showing the rest."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -47,7 +48,17 @@ def secrets_of(entry: Json, variables: Mapping[str, str]) -> tuple[str, ...]:
                 found += _in_value(name, value, header=table == "headers")
     found += [it for _, secrets in _in_words(entry) for it in secrets]
     found += [unquote(it) for it in found]
+    found += [spelling for it in found for spelling in _as_printed(it)]
     return tuple(dict.fromkeys(it for it in found if len(it) >= 4))
+
+
+def _as_printed(secret: str) -> Iterator[str]:
+    """As a server writes it in JSON or as a Python string, and as a log cuts a key into lines."""
+    yield json.dumps(secret)[1:-1]
+    yield repr(secret)[1:-1]
+    yield repr(secret + '"')[1:-2]
+    lines = (it.strip() for it in secret.splitlines())
+    yield from (it for it in lines if len(it) >= 16 and not it.startswith("-----"))
 
 
 def describe(entry: Json) -> str:
