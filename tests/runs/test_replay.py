@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tests.support.bench import received, until
+from tests.support.paths import quirks
 from workbench.errors import WorkbenchError
 from workbench.runs.request import RunRequest
 
@@ -263,3 +264,37 @@ fresh, open("notes/n.txt").read(), os.times()
     again = await bench.run(bench.replay(first.id))
     assert (again.value, again.notes) == (first.value, ())
     assert first.value[:2] == [True, "x"]
+
+
+async def test_a_resumed_script_gets_a_secret_afresh_and_never_its_mark(open_bench, project):
+    secret = "tok-5ecret-value-1234"
+    mock = quirks("--log", project.root / "calls.log") | {"env": {"API_TOKEN": secret}}
+    bench = open_bench(servers={"mock": mock})
+    read = f"{MOCK}key = (await mock.echo(a={secret[:5]!r} + {secret[5:]!r}))['a']\n"
+    first = await bench.run(read + "1 / 0")
+    await bench.run(bench.resume(first.id, RunRequest(read + "await mock.append(item=key)")))
+    assert received(project)[-1] == ("append", {"item": secret})
+
+
+async def test_a_recorded_answer_after_a_new_write_is_pointed_out(bench):
+    first = await bench.run(f"{MOCK}await mock.append(item='on')\n1 / 0")
+    code = f"{MOCK}await mock.wipe()\nawait mock.append(item='on')"
+    second = await bench.run(bench.resume(first.id, RunRequest(code)))
+    assert "mock__append was answered from the earlier run and not sent" in second.output
+
+
+async def test_resuming_a_run_that_slept_too_long_gets_further(bench):
+    code = f"{MOCK}import time\nfor n in 'abc':\n    await mock.append(item=n)\n    time.sleep(1)"
+    record = await bench.run(RunRequest(code, timeout=1.7))
+    assert record.status == "timeout"
+    for _ in range(2):
+        record = await bench.run(bench.resume(record.id, RunRequest(code, timeout=1.7)))
+    assert record.status == "ok"
+
+
+@pytest.mark.parametrize("sleep", ["time.sleep", "await asyncio.sleep"])
+async def test_a_replay_sleeps_no_further_than_its_run_did(bench, sleep):
+    code = f"import asyncio, time\nprint(1)\n{sleep}(0.1)\nprint(2)\n{sleep}(90)\nprint(3)"
+    first = await bench.run(RunRequest(code, timeout=1))
+    again = await bench.run(bench.replay(first.id))
+    assert (again.status, again.stdout) == ("timeout", "1\n2\n")

@@ -198,3 +198,13 @@ except (ToolError, TimeoutError):
     return "handled"
 """
     assert run.value(HEAD + code) == "handled"
+
+
+def test_a_task_left_in_a_call_by_asyncio_run_fails_the_run(run):
+    code = """
+async def main():
+    asyncio.create_task(mock.sleep(seconds=9))
+    await asyncio.sleep(0)
+asyncio.run(main())
+"""
+    assert "mock.sleep() was never awaited. Await its task" in run.error(HEAD + code).message

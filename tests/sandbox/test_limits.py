@@ -104,6 +104,8 @@ def test_a_flood_of_prints_is_kept_to_its_last_line(run, hang):
         "asyncio.create_task(mock.sleep(seconds=20))\nawait mock.echo()\ntime.sleep(99)  # here",
         "for seconds in (0, 99):\n    await asyncio.sleep(seconds)  # here\n    print(1)",
         "for seconds in (0, 20):\n    await mock.sleep(seconds=seconds)  # here\n    print(1)",
+        "async def beat():\n    while True: await asyncio.sleep(0.1)\n"
+        "beating = asyncio.create_task(beat())\nawait mock.sleep(seconds=20)  # here",
         "text = '[' * 500_000\nreturn json.loads(text)  # here",
     ],
 )

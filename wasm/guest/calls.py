@@ -30,8 +30,9 @@ class ToolError(Exception):
 class NeverAwaited(Exception):
     __module__ = "builtins"
 
-    def __init__(self, label: str, line: int | None) -> None:
-        super().__init__(f"{label}() was never awaited. Write `await` before it.")
+    def __init__(self, label: str, line: int | None, *, in_task: bool = False) -> None:
+        advice = "Await its task, or cancel it." if in_task else "Write `await` before it."
+        super().__init__(f"{label}() was never awaited. {advice}")
         self.line = line
 
 
@@ -98,7 +99,7 @@ def note_abandoned() -> None:
     left = {it for it in frames.tasks() if it is not current and getattr(it, "forgotten", False)}
     for waiting in requests.pending.values():
         if waiting.task in left and waiting.task and not waiting.task.cancelling():
-            _abandoned.append(NeverAwaited(waiting.label, waiting.line))
+            _abandoned.append(NeverAwaited(waiting.label, waiting.line, in_task=True))
     coroutines = {id(it.get_coro()) for it in left if not it.cancelling()}
     _abandoned.extend(
         NeverAwaited(it.label, it.line)

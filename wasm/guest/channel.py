@@ -64,6 +64,13 @@ def pump(timeout: float) -> bool:
     return True
 
 
+def stay() -> None:
+    """The recorded run was ended while it waited here, and the host ends this one alike."""
+    send({"op": "cut"})
+    while True:
+        pump(FOREVER)
+
+
 def ask(topic: str, **details: Any) -> Any:
     """Put a question to the host and block until it replies."""
     number = next(_questions)

@@ -3,6 +3,7 @@
 The wall clock is read from C, by `datetime.now` for one, so the worker records that.
 """
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -21,7 +22,13 @@ class Clock:
     def __init__(self) -> None:
         self.start(None, virtual=False)
 
-    def start(self, readings: list[int] | None, *, virtual: bool) -> None:
+    def start(
+        self, readings: list[int] | None, *, virtual: bool, lasted: float | None = None
+    ) -> None:
+        """`lasted` is how long the recorded run had, if it was cut short."""
+        self._taped = len(readings or ())
+        spent = (readings[-1] - readings[0]) / 1e9 if readings else 0
+        self._left = math.inf if lasted is None else lasted - spent  # Once the tape has ended.
         self.virtual = virtual  # Waiting takes no time.
         self.fresh: list[int] = []  # Readings that the host does not have yet.
         self.count = 0
@@ -48,6 +55,9 @@ class Clock:
 
     def skip(self, seconds: float) -> None:
         if seconds > 0:
+            self._left -= seconds if self.count >= self._taped else 0
+            if self._left < 0 and self.count >= self._taped:
+                channel.stay()
             self._offset += int(seconds * 1e9) + 1
             wit_world.skip(seconds)
 

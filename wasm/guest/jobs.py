@@ -118,7 +118,7 @@ def _run(job: Message) -> Message:
 
 def _begin(job: Message) -> None:
     tape = job["tape"]
-    clock.start(tape and tape["readings"], virtual=job["virtual"])
+    clock.start(tape and tape["readings"], virtual=job["virtual"], lasted=job.get("lasted"))
     requests.start(tape, replaying=job["replaying"])
     chance.start(job["seed"])
     vars(logging)["_startTime"] = job["started"]

@@ -55,6 +55,8 @@ class _Selector:
             line = frames.script_line(frames.suspended())
             trail.mark(line)
             channel.send({"op": "at", "line": line, "tape": requests.tape()})
+        elif timeout != 0 and requests.pending:
+            trail.mark(next(iter(requests.pending.values())).line)
         requests.turn(timeout)
         return []
 
@@ -108,8 +110,15 @@ def _as_completed_in_order(fs: Iterable[Awaitable[Any]], *, timeout: float | Non
     return _as_completed([asyncio.ensure_future(it) for it in dict.fromkeys(fs)], timeout=timeout)
 
 
+async def _watched(main: Any) -> Any:
+    value = await main
+    calls.note_abandoned()
+    return value
+
+
 def _run_anywhere(main: Any, **options: Any) -> Any:
     """`asyncio.run`, also in a script whose top-level await has a loop running already."""
+    main = _watched(main) if asyncio.iscoroutine(main) else main
     outer = asyncio._get_running_loop()
     task = asyncio.current_task(outer) if outer else None
     if outer is None or task is None:

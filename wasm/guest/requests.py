@@ -85,15 +85,9 @@ class Requests:
         for number in due:
             answer, waiting = channel.answers.pop(number), self.pending.pop(number, None)
             if answer.get("cut"):
-                self._stay()
+                channel.stay()
             if waiting and not waiting.future.done():
                 waiting.future.set_result(answer)
-
-    def _stay(self) -> None:
-        """The recorded run was ended while it waited here, and the host ends this one alike."""
-        channel.send({"op": "cut"})
-        while True:
-            self._wait(FOREVER)
 
     def _wait(self, timeout: float) -> bool:
         came = channel.pump(timeout)

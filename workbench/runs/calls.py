@@ -201,6 +201,8 @@ class CallPath:
         passage.update(tool=recorded.tool, arguments=recorded.arguments)
         passage.read_only, passage.result = recorded.read_only, recorded.result
         passage.recorded = recorded
+        if doubt := self._run.playback.doubt(recorded):
+            self._run.note(doubt)
         if self._replay.mode is Mode.RESUME:
             self._rule(recorded.tool, recorded.read_only, None)
         if error := _recorded_error(recorded, self._replay.mode):

@@ -46,6 +46,8 @@ class Execution:
         self._serving: dict[int, asyncio.Task[None]] = {}
         self._tape = Tape()
         self._cut_short = run.request.replay and run.request.replay.cut_short
+        self._resuming = bool(run.request.replay and run.request.replay.mode is Mode.RESUME)
+        self._free_seconds = 0.0
         self._printed = self._calls = self._lookups = self._held = 0
 
     async def outcome(self) -> Outcome:
@@ -94,6 +96,7 @@ class Execution:
             "tape": replay.recording.tape if replay and replay.mode is Mode.EXACT else None,
             "virtual": bool(replay and replay.offline),
             "replaying": bool(replay),
+            "lasted": self._cut_short and self._cut_short.seconds,
             "trap": run.debug.trap and run.debug.trap.to_json(),
         }
         self._instance.start(
@@ -148,7 +151,7 @@ class Execution:
             case "at" if line:
                 run.emit(Reached(run.id, line))
             case "cut" if self._cut_short:
-                run.end_with(Outcome(self._cut_short[0], error=self._cut_short[1]))
+                run.end_with(Outcome(self._cut_short.status, error=self._cut_short.error))
             case "stopped":
                 await run.settled()
                 run.debug.stopped(Stop.from_json(message["stop"]))
@@ -179,6 +182,8 @@ class Execution:
         answer = await self._path.call(request, lambda: self._instance.send(reply | {"op": "live"}))
         seconds = time.monotonic() - began
         if recorded := answer.recorded:
+            if self._resuming:  # Or a run that timed out in its sleeps would never get further.
+                self._free_seconds = min(run.stopwatch.seconds, self._limits.max_timeout_seconds)
             seconds = recorded.arrival.seconds if recorded.arrival else recorded.ms / 1000
             reply["delay"], reply["arrival"] = seconds, recorded.arrival and recorded.arrival[:2]
             if self._cut_short and (recorded.error or "").startswith(CANCELLED):
@@ -225,7 +230,7 @@ class Execution:
         while True:
             await asyncio.sleep(_TICK)
             self._gather_prints()
-            if run.stopwatch.seconds > run.terms.timeout:
+            if run.stopwatch.seconds - self._free_seconds > run.terms.timeout:
                 self._run.end_with(self._breach.time())
             elif await self._disk.exceeded():
                 self._run.end_with(self._breach.disk())

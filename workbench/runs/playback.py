@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from workbench.runs.recording import RecordedCall, key_of
 from workbench.runs.timestamps import undated
-from workbench.text import Json
+from workbench.text import HIDDEN, Json, compact
 
 
 class Playback:
@@ -28,6 +28,10 @@ class Playback:
 
     def note_write(self) -> None:
         """A write that the recording lacks is being made."""
+
+    def doubt(self, call: RecordedCall) -> str | None:
+        """Why a call that has just been handed out may mislead the script."""
+        return None
 
     def take_redated(self, tool: str, arguments: Json) -> RecordedCall | None:
         """A write that differs from this one only in saying what time it is."""
@@ -61,6 +65,16 @@ class Resumption(Playback):
     def note_write(self) -> None:
         self._overtaken = math.inf
 
+    def doubt(self, call: RecordedCall) -> str | None:
+        if _lost_a_secret(call):
+            return f"{call.tool} was answered from the earlier run, with {HIDDEN} for a secret."
+        if self._overtaken == math.inf:
+            return (
+                f"{call.tool} was answered from the earlier run and not sent, after this run had "
+                "made a new write. Check that it still holds."
+            )
+        return None
+
     def take_redated(self, tool: str, arguments: Json) -> RecordedCall | None:
         """The clock's readings are replayed in order, so a repair that adds one shifts the rest."""
         if self._since is None or not self._writes:
@@ -74,6 +88,8 @@ class Resumption(Playback):
         return None
 
     def _holds(self, place: int) -> bool:
+        if (call := self._unused[place]).read_only and _lost_a_secret(call):
+            return False
         return place >= self._overtaken or bool(self._writes and self._writes[-1] >= place)
 
     def _hand_out(self, place: int) -> RecordedCall:
@@ -83,3 +99,8 @@ class Resumption(Playback):
         while self._writes and self._writes[-1] not in self._unused:
             self._writes.pop()
         return call
+
+
+def _lost_a_secret(call: RecordedCall) -> bool:
+    """The journal holds none, and a script would hand the mark on as if it were the value."""
+    return HIDDEN in compact(call.result)

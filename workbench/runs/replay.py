@@ -9,7 +9,7 @@ from workbench.runs.parts import Parts
 from workbench.runs.playback import Resumption
 from workbench.runs.record import CallStatus, RunKind, RunRecord, Status
 from workbench.runs.recording import CUT_SHORT, RecordedCall, Recording
-from workbench.runs.request import Mode, Replay, RunRequest
+from workbench.runs.request import CutShort, Mode, Replay, RunRequest
 from workbench.sandbox import folders, runtime
 
 INEXACT = "This replay may not be exact: "
@@ -29,7 +29,7 @@ def replay_request(
     if original.status is Status.REJECTED and mode is Mode.EXACT:
         raise WorkbenchError(f"Run {original.id} was rejected before it began: nothing to replay.")
     ended = CUT_SHORT in recording.flaws and mode is Mode.EXACT and original.error
-    cut_short = (original.status, ended) if ended else None
+    cut_short = CutShort(original.status, ended, original.ms / 1000) if ended else None
     return RunRequest(
         original.code if code is None else code,
         original.args,
@@ -122,7 +122,8 @@ def doubts(parts: Parts, recording: Recording, mode: Mode = Mode.EXACT) -> list[
 
 def differences(replayed: RunRecord, original: RunRecord) -> list[str]:
     def facts(record: RunRecord) -> dict[str, object]:
-        failure = record.error and (record.error.type, record.error.message)
+        error = record.error  # A limit's advice depends on who ran the script.
+        failure = error and (error.type, error.type.endswith("Limit") or error.message)
         return {
             "status": record.status,
             "value": record.value,

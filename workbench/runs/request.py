@@ -25,11 +25,20 @@ class Mode(Enum):
 
 
 @dataclass(frozen=True)
+class CutShort:
+    """How a recorded run was ended from outside, so that its replay can end alike."""
+
+    status: Status
+    error: RunError
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Replay:
     mode: Mode
     recording: Recording
     of: str | None = None  # The recorded run's id.
-    cut_short: tuple[Status, RunError] | None = None  # How it ended, if from outside.
+    cut_short: CutShort | None = None
 
     @property
     def offline(self) -> bool:
