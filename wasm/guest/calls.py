@@ -56,7 +56,7 @@ def request(
     if refusal:
         raise RuntimeError(refusal)
     channel.checkpoint(tool or label, message.get("arguments"))
-    made = _Unstarted(label, frames.script_line(frames.running()))
+    made = _Unstarted(label, frames.running_line())
 
     async def call() -> Any:
         _unstarted.pop(id(made), None)
@@ -134,7 +134,7 @@ def _note_dropped(coroutine: Any) -> bool:
     if not strict or refusal or not frames.is_own(code.co_filename):
         return False
     defined = code.co_firstlineno if code.co_filename == frames.script else None
-    line = frames.script_line(frames.running()) or defined
+    line = frames.running_line() or defined
     _abandoned.append(NeverAwaited(coroutine.__qualname__, line))
     return True
 

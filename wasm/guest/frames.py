@@ -36,6 +36,14 @@ def running() -> list[FrameType]:
     return found[::-1]
 
 
+def running_line() -> int | None:
+    """The script's line that is executing now."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_filename != script:
+        frame = frame.f_back
+    return frame.f_lineno if frame else None
+
+
 def of_task(task: asyncio.Task[Any]) -> list[FrameType]:
     """The user's frames that a task is suspended in, outermost first."""
     found = []

@@ -69,8 +69,9 @@ def _on_new_line(code: Any, line: int) -> Any:
 
 def flush() -> None:
     for stream in _streams:
-        with contextlib.suppress(ValueError):  # The script has closed or detached it.
-            stream.flush()
+        if not stream.write_through:
+            with contextlib.suppress(ValueError):  # The script has closed or detached it.
+                stream.flush()
 
 
 def start() -> None:

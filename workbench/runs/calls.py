@@ -42,6 +42,7 @@ class CallPath:
         self._run = run
         self._mode = run.opening.privacy
         self._replay = run.request.replay
+        self._settings = parts.settings()  # Read anew before each ruling.
         self._books = Bookkeeper(parts, run)
         self._in_flight = asyncio.Semaphore(_MOST_IN_FLIGHT)
 
@@ -73,6 +74,7 @@ class CallPath:
 
     async def _from_server(self, passage: Passage) -> None:
         target = await self._find(passage)
+        self._settings = self._parts.settings()
         arguments = self._restore(target)
         passage.update(tool=target.id, arguments=arguments)
         ruling = self._rule(target.id, target.read_only, target.destructive)
@@ -97,6 +99,7 @@ class CallPath:
             if pool.is_current(server):
                 continue
             if pool.listing(server):
+                self._settings = self._parts.settings()
                 self._rule(passage.call.tool, read_only=False, destructive=None)
             with self._run.stopwatch.held():
                 await pool.connect(server)
@@ -110,7 +113,7 @@ class CallPath:
     def _restore(self, target: Target) -> Json:
         if self._mode is PrivacyMode.OFF or target.server is None:
             return target.arguments
-        privacy = self._parts.privacy()
+        privacy = self._parts.privacy(self._settings)
         restored: Json = privacy.restore(target.arguments)
         return (
             restored if policy.matching(privacy.settings.restore, target.id) else target.arguments
@@ -118,7 +121,7 @@ class CallPath:
 
     def _rule(self, tool_id: str, read_only: bool, destructive: bool | None) -> Ruling:
         ruling = policy.decide(
-            self._parts.settings().policy,
+            self._settings.policy,
             tool_id,
             read_only=read_only,
             destructive=destructive,
@@ -204,6 +207,7 @@ class CallPath:
         if doubt := self._run.playback.doubt(recorded):
             self._run.note(doubt)
         if self._replay.mode is Mode.RESUME:
+            self._settings = self._parts.settings()
             self._rule(recorded.tool, recorded.read_only, None)
         if error := _recorded_error(recorded, self._replay.mode):
             raise error
@@ -253,7 +257,7 @@ class CallPath:
         if results.is_binary(value):
             blocks = value if isinstance(value, list) else []
             value = [it for it in blocks if not isinstance(it, tuple)]
-        self._parts.privacy().learn(value)
+        self._parts.privacy(self._settings).learn(value)
 
 
 def _recorded_error(recorded: RecordedCall, mode: Mode) -> CallError | None:

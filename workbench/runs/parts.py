@@ -31,8 +31,9 @@ class Parts:
     def settings(self) -> Settings:
         return self.setup.settings()
 
-    def privacy(self) -> Privacy:
-        wanted = self.settings().privacy
+    def privacy(self, settings: Settings | None = None) -> Privacy:
+        """Reading the settings looks at their files, so a caller that just did passes them."""
+        wanted = (settings or self.settings()).privacy
         if self._privacy is None or self._privacy.settings != wanted:
             self._privacy = Privacy(self.project, wanted)
         return self._privacy

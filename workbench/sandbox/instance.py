@@ -130,6 +130,7 @@ class Instance:
                     (self.root / name).mkdir()
         except OSError as error:
             raise StorageError(f"Cannot write to {self._home}: {error.strerror}.") from None
+        self._printed_to = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         mounts = [
             (self.root, "/", False),
@@ -197,10 +198,13 @@ class Instance:
         """What the guest has printed since the last look, up to `most` bytes, and its size."""
         if self._printed is None:
             return "", 0
-        unread = os.fstat(self._printed).st_size - os.lseek(self._printed, 0, os.SEEK_CUR)
-        data = os.read(self._printed, min(unread, most)) if unread > 0 else b""
-        if unread > most:  # Dropped, or the prompt's next entry would get it.
-            os.lseek(self._printed, 0, os.SEEK_END)
+        unread = os.lseek(self._printed, 0, os.SEEK_END) - self._printed_to
+        if unread <= 0:
+            return "", 0
+        data = os.pread(self._printed, min(unread, most), self._printed_to)
+        self._printed_to += (
+            unread  # Any excess is dropped, or the prompt's next entry would get it.
+        )
         return self._decoder.decode(data, final=unread > most), len(data)
 
     def last_line(self) -> int | None:
