@@ -21,6 +21,7 @@ from workbench import __version__
 from workbench.cli.main import main
 
 ESCAPE = "\x1b]0;title\x07"
+BEHIND = ["sh", "-c", "trap '' INT; exec \"$@\"", "sh", *COMMAND]  # As a script's `&` starts it.
 
 
 def shell(line):
@@ -193,6 +194,31 @@ def test_ctrl_c_cancels_a_run_and_records_it(talk, mock_json):
     run.send("\x03")
     assert run.finish() == 1
     assert [it["status"] for it in mock_json("runs", "list")] == ["cancelled"]
+
+
+def test_a_background_run_ignores_ctrl_c_but_not_sigterm(talk, mock_json, project):
+    code = "import os, time\nprint('begun')\nwhile not os.path.exists('go'): time.sleep(0.05)\n"
+    run = talk("run", "-c", code + "time.sleep(0.5); print('on'); time.sleep(99)", command=BEHIND)
+    run.expect("begun")
+    run.process.send_signal(signal.SIGINT)
+    (project.workspace / "go").touch()
+    run.expect(r"\bon\n")
+    run.process.terminate()
+    assert run.finish() == 1
+    assert [it["status"] for it in mock_json("runs", "list")] == ["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("words", "ready"),
+    [("debug --attach", "Waiting"), ("repl", "42")],
+)
+def test_sigterm_ends_a_background_command(talk, words, ready):
+    command = talk(*words.split(), command=BEHIND)
+    command.send("6 * 7\n")
+    command.expect(ready)
+    command.process.terminate()
+    assert command.finish() == 130
+    assert "Traceback" not in command.text
 
 
 def test_ctrl_c_ends_a_wait_quietly(talk):

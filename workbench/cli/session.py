@@ -22,16 +22,31 @@ def with_workbench(
     """`notices` is for commands that use servers: it tells of untrusted files and of the demo."""
 
     async def main() -> T:
-        # As for Ctrl+C: servers are stopped and the run is recorded.
-        asyncio.get_running_loop().add_signal_handler(
-            signal.SIGTERM, signal.raise_signal, signal.SIGINT
-        )
         async with Workbench(options, notice) as bench:
             for line in bench.notices() if notices else ():
                 notice(line)
             return await work(bench)
 
-    return asyncio.run(main())
+    return _until_stopped(main)
+
+
+def _until_stopped(main: Callable[[], Awaitable[T]]) -> T:
+    """SIGTERM cancels `main` as Ctrl+C does, so that servers are stopped and the run is recorded.
+
+    That holds for a command that a script starts with `&` too, which goes on ignoring Ctrl+C.
+    """
+
+    async def stoppable() -> T:
+        cancel = signal.getsignal(signal.SIGINT)
+        assert callable(cancel)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, cancel, signal.SIGTERM, None)
+        if inherited is signal.SIG_IGN:
+            signal.signal(signal.SIGINT, inherited)
+        return await main()
+
+    # asyncio puts its cancelling handler in the place of the default one only.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    return asyncio.run(stoppable())
 
 
 def run_named(bench: Workbench, name: str) -> str:

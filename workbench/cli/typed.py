@@ -26,12 +26,10 @@ def interrupting(callback: Callable[[], object]) -> Iterator[None]:
     """Ctrl+C calls this instead of ending the command. SIGTERM still ends it."""
     loop = asyncio.get_running_loop()
     usual = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(callback))
-    terminate = signal.signal(signal.SIGTERM, usual)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, usual)
-        signal.signal(signal.SIGTERM, terminate)
 
 
 class Lines:
