@@ -131,4 +131,5 @@ def assert_snapshot(snapshot, driver, *ids, hide=None):
     `hide` is a pattern for whatever else varies.
     """
     screen = re.sub(hide, "…", driver.screen) if hide else driver.screen
-    assert steady(screen, *ids) + "\n" == snapshot(extension_class=TextSnapshot)
+    screen = steady(screen, *ids) + "\n"
+    assert screen == snapshot(extension_class=TextSnapshot), f"The screen:\n{screen}"
