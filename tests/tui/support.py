@@ -3,7 +3,9 @@
 import asyncio
 import os
 import re
-from contextlib import asynccontextmanager
+import threading
+from contextlib import asynccontextmanager, contextmanager
+from unittest import mock
 
 from rich.cells import cell_len
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
@@ -99,6 +101,22 @@ async def running(options, file=None, size=(80, 24)):
         driver = Driver(pilot)
         await driver.until(app.opened.is_set)
         yield driver
+
+
+@contextmanager
+def held(owner, method):
+    """Within the block, threads that call this method wait."""
+    real, free = getattr(owner, method), threading.Event()
+
+    def waiting(*args, **kwargs):
+        free.wait(PATIENCE)
+        return real(*args, **kwargs)
+
+    with mock.patch.object(owner, method, waiting):
+        try:
+            yield
+        finally:
+            free.set()
 
 
 def script(project, code):

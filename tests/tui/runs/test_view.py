@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.paths import ROOT
 from tests.tui.runs.watching import ending, journalled, start, watching
-from tests.tui.support import SIZES, assert_snapshot
+from tests.tui.support import SIZES, assert_snapshot, held
 from workbench.runs.record import Call, CallStatus, RunError, Status, Tokens
 from workbench.tui.runs.charts import columns
 from workbench.tui.runs.listing import PAGE
@@ -180,6 +180,15 @@ async def test_the_arrows_go_through_the_runs_found_while_the_search_is_typed(pr
         await app.sees("pear two")
         await app.press("down")
         await app.sees("pear one")
+
+
+async def test_an_arrow_ahead_of_the_search_moves_among_the_runs_that_it_finds(project):
+    journalled(project, *({"stdout": it, "output": it} for it in ("pear one", "pear two", "fig")))
+    async with watching(project) as (app, _):
+        await app.sees("fig")
+        with held(app.bridge.bench.journal, "runs"):
+            await app.press("/", "p", "e", "a", "up", "down")
+        await app.sees('Runs with "pea"', "pear one")
 
 
 async def test_a_direct_call_is_listed_by_its_tool(project):

@@ -9,7 +9,8 @@ import pytest
 from tests.support.bench import mock_options, received
 from tests.support.guarded_server import GuardedServer
 from tests.support.paths import quirks
-from tests.tui.support import SIZES, assert_snapshot, editing, running
+from tests.tui.support import SIZES, assert_snapshot, editing, held, running
+from workbench.catalog.catalog import Catalog
 from workbench.project.options import Options
 
 
@@ -32,6 +33,18 @@ async def test_a_search_shows_each_level_with_its_cost(project, snapshot, size):
         await app.sees("mock.orders(count: int)")
         await app.press("enter")
         await app.sees("from servers import mock", "await mock.orders(count=0)")
+
+
+async def test_an_arrow_ahead_of_the_search_moves_among_the_tools_that_it_finds(project):
+    async with editing(project, "") as app:
+        await app.listed()
+        await app.press("f2")
+        await app.sees("to search", "echo")
+        second = app.bridge.bench.catalog.search("mock")[1]
+        with held(Catalog, "search"):
+            await app.press("/", *"mock", "down", "enter")
+        await app.until(lambda: "await" in app.editor.text)
+        assert f"await {second.path}(" in app.editor.text
 
 
 async def test_rules_are_set_one_key_a_tool(project):

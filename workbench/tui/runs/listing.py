@@ -63,6 +63,13 @@ class RunList(Vertical, Connected):
         self._pointed, self._landing = run_id, None
         self.reload()
 
+    def move(self, by: int) -> None:
+        """While a new page is being read, the move is among its runs."""
+        if self._landing is None:
+            self.rows.action_move(by)
+        else:
+            self._landing = max(self._landing + by, 0)
+
     def reload(self) -> None:
         """However often it is called, one reading is under way at a time."""
 

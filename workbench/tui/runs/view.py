@@ -157,7 +157,7 @@ class RunsView(View):
         await self.app.run_action(f"answer({how!r})")
 
     def action_move(self, by: int) -> None:
-        self.list.rows.action_move(by)
+        self.list.move(by)
 
     def action_arm(self) -> None:
         self.attempt(lambda: self.desk.arm(None if self.bridge.watcher.armed else Trap(True)))

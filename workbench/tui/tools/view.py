@@ -69,8 +69,8 @@ class ToolsView(View):
         action("tools.resources", "e", "Resources", "Browse this server's resources", show=True),
         action("tools.refresh", "f", "Refresh", "Refresh this server's tools", show=True),
         action("tools.login", "i", "Log in", "Log in to this server", show=True),
-        ("down", "move('cursor_down')"),
-        ("up", "move('cursor_up')"),
+        ("down", "move(1)"),
+        ("up", "move(-1)"),
     ]
 
     def __init__(self) -> None:
@@ -126,11 +126,16 @@ class ToolsView(View):
         self.tools.search(event.value)
 
     def on_input_submitted(self) -> None:
+        self._once_found(self.tools.action_select_cursor, "submit")
+
+    def _once_found(self, act: Callable[[], None], group: str = "") -> None:
+        """A key that is typed ahead of the search is meant for what it finds."""
+
         async def work() -> None:
             await self.tools.settled.wait()
-            self.tools.action_select_cursor()
+            act()
 
-        self.attempt(work, "submit")
+        self.attempt(work, group)
 
     def on_tool_tree_changed(self) -> None:
         tree, states = self.tools, self.tools.states.values()
@@ -147,8 +152,9 @@ class ToolsView(View):
     def action_search(self) -> None:
         self.screen.set_focus(self._search)
 
-    async def action_move(self, move: str) -> None:
-        await self.tools.run_action(move)
+    def action_move(self, by: int) -> None:
+        step = self.tools.action_cursor_down if by > 0 else self.tools.action_cursor_up
+        self._once_found(step)
 
     def action_level(self, at: int) -> None:
         self._level = _LEVELS[at]
