@@ -57,6 +57,11 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def one_line(text: str) -> str:
+    """Escape line breaks and every other character that is not printable."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def redacted(text: str, secrets: Iterable[str]) -> str:
     """Replace each secret with `[secret]`. Pass the longest first: one may contain another."""
     for secret in secrets:

@@ -10,7 +10,7 @@ from workbench.agents.config_file import ConfigFile
 from workbench.agents.registry import agent_named, agents
 from workbench.cli.commands.install import command as install
 from workbench.cli.commands.install import uninstall
-from workbench.cli.commands.servers import import_servers
+from workbench.cli.commands.servers.browse import import_servers
 from workbench.config import ProjectConfig
 from workbench.errors import WorkbenchError
 from workbench.project.folders import Project, user_data

@@ -2,12 +2,12 @@
 
 import asyncio
 import json
+import logging
 import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator, Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +19,12 @@ from workbench.agents.permissions.readers import AgentSettings, blocks_gateway, 
 from workbench.agents.registry import Agent, actual_path, agents
 from workbench.errors import ConfigError, WorkbenchError
 from workbench.servers.config.dialects import normalise, raw_entries
-from workbench.servers.config.secrets import one_line, secrets_of
+from workbench.servers.config.secrets import secrets_of
 from workbench.servers.config.self_reference import is_gateway
-from workbench.text import Json, plural, redacted
+from workbench.text import Json, one_line, plural, redacted
 from workbench.threads import in_thread
+
+logger = logging.getLogger(__name__)
 
 _START_SECONDS = 120
 _SERVERS_SECONDS = 300
@@ -188,7 +190,7 @@ def _check_servers(installed: _Installed, launch: Launch, failing: Collection[st
         if state["error"] and state["status"] != "disabled" and server not in failing
     ]
     moved = installed.record.moved if installed.record else ()
-    here = [it.name for it in moved if it.root in (None, str(installed.root))]
+    here = [server.name for server in moved if server.is_for(installed.root)]
     lost = [server for server in here if server not in states]
     if lost and not option_values(installed.raw, "--config"):
         message = f"For {name}, the gateway lacks {plural(len(lost), 'moved server')}: "
@@ -197,7 +199,7 @@ def _check_servers(installed: _Installed, launch: Launch, failing: Collection[st
 
 
 def _server_states(command: list[str], launch: Launch) -> dict[str, Json] | None:
-    with suppress(subprocess.TimeoutExpired, ValueError):
+    try:
         done = subprocess.run(
             command,
             env=launch.env,
@@ -207,7 +209,9 @@ def _server_states(command: list[str], launch: Launch) -> dict[str, Json] | None
             timeout=_SERVERS_SECONDS,
         )
         return {state["name"]: state for state in json.loads(done.stdout)}
-    return None
+    except (subprocess.TimeoutExpired, ValueError) as error:
+        logger.warning("cannot list a gateway's servers: %s", type(error).__name__)
+        return None
 
 
 def _last_lines(log: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 from workbench.agents.config_file import ConfigFile
 from workbench.agents.install_log import InstallRecord
 from workbench.agents.registry import CALL_SECONDS, SECRET_NAME, Agent, Environment
+from workbench.catalog.tools.schemas import as_dict, as_list
 from workbench.project.options import Options
 from workbench.servers.config.model import PATH_VARIABLE, WITHHELD_VARIABLE
 from workbench.servers.config.self_reference import NAME
@@ -34,8 +35,7 @@ _BUILT_IN = re.compile(r"workspace[A-Z]\w+|userHome|pathSeparator|file|input|CLA
 
 def words_of(entry: Json) -> list[str]:
     """Return the words that follow an entry's program, or all of them for OpenCode's form."""
-    lists = (entry.get(key) for key in ("command", "args"))
-    return [str(word) for words in lists if isinstance(words, list) for word in words]
+    return [str(word) for key in ("command", "args") for word in as_list(entry.get(key))]
 
 
 def option_values(entry: Json, flag: str) -> list[str]:
@@ -88,7 +88,7 @@ def gateway_entry(
         needs[key] = round(longest * units)
     entry = agent.entry(argv, env)
     entry = old | entry | {key: value for key, value in needs.items() if key not in old}
-    names = sorted({*variables, *_network_variables(), *old.get("env_vars", ())})
+    names = sorted({*variables, *_network_variables(), *map(str, as_list(old.get("env_vars")))})
     if names and agent.environment is Environment.LISTED:
         entry["env_vars"] = names
     return entry
@@ -132,8 +132,7 @@ def _argv_of(entry: Json) -> list[str]:
 
 
 def _env_of(entry: Json) -> Json:
-    tables = (entry.get(key) for key in ("environment", "env"))
-    return {name: value for it in tables if isinstance(it, dict) for name, value in it.items()}
+    return as_dict(entry.get("environment")) | as_dict(entry.get("env"))
 
 
 def _withheld(agent: Agent, variables: list[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Plans and applies the gateway's install into an agent's config, and its uninstall."""
 
-import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,11 +18,12 @@ from workbench.agents.install_log import (
     sha256,
     write_log,
 )
+from workbench.agents.install_notes import choice_notes, name_notes
 from workbench.agents.jsonc_edits import Keys
 from workbench.agents.movable import describe_permissions, unmovable_reason
 from workbench.agents.permissions.model import Permissions
 from workbench.agents.permissions.readers import AgentSettings, blocks_gateway
-from workbench.agents.registry import DIRECT_NAME_LENGTH, Agent, actual_path
+from workbench.agents.registry import Agent, actual_path
 from workbench.errors import ConfigError, StorageError, WorkbenchError
 from workbench.files import write_atomically
 from workbench.project.folders import Project
@@ -43,11 +43,11 @@ from workbench.servers.config.dialects import (
     projects_with_servers,
     raw_entries,
 )
-from workbench.servers.config.loader import KIND, trusted_entries
-from workbench.servers.config.secrets import describe, one_line
+from workbench.servers.config.loader import change_trusted, trusted_entries
+from workbench.servers.config.secrets import describe
 from workbench.servers.config.self_reference import NAME, is_gateway
 from workbench.servers.config.user_file import editing_user_list, read_user_list, table_for
-from workbench.text import Json, plural
+from workbench.text import Json, one_line, plural
 
 logger = logging.getLogger(__name__)
 
@@ -118,8 +118,8 @@ class Installation:
         globs = self._direct_globs(old, direct, chosen)
         proxied = self._proxied_entries(others, moved)
         entry = gateway_entry(self._agent, root, self._options, old, proxied, globs)
-        notes += self._choice_notes(settings, entry, globs, by_user=chosen is not None)
-        notes += map(one_line, self._name_notes(keys[-1], moved if move else [], globs))
+        notes += choice_notes(settings, entry, globs, by_user=chosen is not None)
+        notes += map(one_line, name_notes(self._agent, keys[-1], moved if move else [], globs))
         if entry != raw:
             file = file.changed(keys, entry)
             lines += [f"- {keys[-1]}: {describe(before)}"] if before else []
@@ -257,59 +257,21 @@ class Installation:
             return in_entry
         return chosen if chosen is not None else ["*"] * self._agent.defers_definitions
 
-    def _choice_notes(
-        self, settings: AgentSettings, entry: Json, globs: Sequence[str], *, by_user: bool
-    ) -> Iterator[str]:
-        """Say what was chosen for this agent, and why."""
-        agent = self._agent
-        if by_user:
-            reason = "as you chose"
-        elif agent.defers_definitions:
-            reason = f"since {agent.name} loads a definition only when it needs it. See --no-direct"
-        else:
-            reason = f"since {agent.name} loads every definition at once. See --direct"
-        yield one_line(f"Direct tools: {', '.join(globs) or 'none'}, {reason}.")
-        if needs := [*agent.needs, *(agent.timeout_key or ())[:1]]:
-            values = ", ".join(f"{key} = {json.dumps(entry[str(key)])}" for key in needs)
-            yield f"The entry has {values}, so that {agent.name} runs scripts and waits for them."
-        if agent.lifts_prompt:
-            yield (
-                f"Where {agent.name} asked before a tool, the gateway asks: answer in the "
-                "mcp-workbench app, or add the tool to `allow` under [policy]."
-            )
-        if agent.answer_within:
-            yield f"{agent.name} gives up on a call after about a minute, hence --answer-within."
-        if blocked := blocks_gateway(settings):
-            yield one_line(f"The gateway's own tools are denied by {blocked}. Allow them there.")
-
-    def _name_notes(
-        self, gateway: str, moved: list[MovedServer], globs: Sequence[str]
-    ) -> Iterator[str]:
-        """Say what follows from the names that the agent gives to the gateway's tools."""
-        agent, prefix = self._agent, self._agent.prefix(gateway)
-        if globs and len(prefix) + DIRECT_NAME_LENGTH > agent.name_length:
-            yield f"Direct tools' names may be too long for {agent.name}. Name the entry {NAME}."
-        if agent.name == "claude-code" and any(server.allowed for server in moved):
-            yield (
-                "Its `permissions.allow` has the moved tools under their old names. "
-                f'Add "{prefix}*" there, or {agent.name} asks before them again.'
-            )
-
     def _to_move(
         self, settings: AgentSettings, document: Json, others: EntryMap
     ) -> tuple[list[MovedServer], list[str]]:
+        """Return the servers that can move, and notes on the others and on logins."""
         own, trusted, blocked = read_user_list(), self._trusted(), blocks_gateway(settings)
         ours = {one.place for record in read_log().values() for one in record.moved if one.added}
         moved, notes = [], []
         for keys, (raw, entry) in others.items():
             permissions = settings.permissions(keys[-1], raw if isinstance(raw, dict) else {})
-            if disabled_in := projects_disabling(document, keys[-1]):
-                reason = (
-                    f"is switched off in {disabled_in[0]}. Use `servers import`, which keeps that."
-                )
-            else:
-                reason = unmovable_reason(self._agent.name, raw, entry, permissions) or ""
-            if reason := reason or (blocked and "could not be reached through the gateway.") or "":
+            reason = unmovable_reason(self._agent.name, raw, entry, permissions)
+            if roots := projects_disabling(document, keys[-1]):
+                reason = f"is switched off in {roots[0]}. Use `servers import`, which keeps that."
+            elif blocked and not reason:
+                reason = "could not be reached through the gateway."
+            if reason:
                 notes.append(one_line(f"{keys[-1]} stays where it is: it {reason}"))
                 continue
             entry = self._carried_over(settings, keys[-1], raw, entry)
@@ -342,13 +304,15 @@ class Installation:
         notes: list[str],
     ) -> list[MovedServer]:
         """Return the servers moved earlier that a move would carry over differently today."""
-        own, outdated = read_user_list(), []
+        own, document, outdated = read_user_list(), file.document(), []
+        moving_keys = {server.keys for server in moving}
         for server in earlier:
-            here = server.root in (None, str(self._project.root))
-            back = _has_path(file.document(), server.keys) or server.keys in [
-                s.keys for s in moving
-            ]
-            if back or not here or server.name not in _table(own, server):
+            back = server.keys in moving_keys or _has_path(document, server.keys)
+            if (
+                back
+                or not server.is_for(self._project.root)
+                or server.name not in _table(own, server)
+            ):
                 continue
             name, listed = server.keys[-1], _table(own, server)[server.name]
             permissions = settings.permissions(name, server.written)
@@ -374,8 +338,7 @@ class Installation:
     def _change_trusted(self, changes: Mapping[str, Json | None]) -> None:
         """Make the same edit to the file's trusted version, so no other change becomes trusted."""
         if changes and self._relative_name():
-            kept = {name: entry for name, entry in {**self._trusted(), **changes}.items() if entry}
-            Trust(self._project).approve(KIND, self._relative_name(), json.dumps(kept))
+            change_trusted(Trust(self._project), self._relative_name(), changes)
 
     def _relative_name(self) -> str:
         root = self._project.root

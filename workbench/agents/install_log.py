@@ -32,6 +32,10 @@ class MovedServer:
     def place(self) -> tuple[str | None, str]:
         return self.root, self.name
 
+    def is_for(self, root: Path) -> bool:
+        """Whether the project at `root` uses it."""
+        return self.root in (None, str(root))
+
 
 @dataclass(frozen=True)
 class InstallRecord:

@@ -65,10 +65,8 @@ def agents() -> list[Agent]:
     xdg = _folder("XDG_CONFIG_HOME", home / ".config")
     # On macOS, desktop apps ignore XDG_CONFIG_HOME.
     apps, zed = (home / "Library/Application Support", home / ".config") if is_mac() else (xdg, xdg)
-    claude, codex = (
-        _folder("CLAUDE_CONFIG_DIR", home / ".claude"),
-        _folder("CODEX_HOME", home / ".codex"),
-    )
+    claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
+    codex = _folder("CODEX_HOME", home / ".codex")
     gemini = _folder("GEMINI_CLI_HOME", home) / ".gemini"
     windsurf, devin = home / ".codeium/windsurf/mcp_config.json", xdg / "devin/mcp_config.json"
     return [
@@ -151,7 +149,7 @@ def agents() -> list[Agent]:
 
 def log_folders() -> dict[str, Path]:
     """Return where each agent that has left logs on this machine keeps them."""
-    return {one.name: Path(one.logs) for one in agents() if one.logs and os.path.exists(one.logs)}
+    return {agent.name: Path(agent.logs) for agent in agents() if os.path.exists(agent.logs)}
 
 
 def find_agent(name: str) -> Agent | None:
@@ -174,7 +172,7 @@ def actual_path(path: Path) -> Path:
 
 
 def plain_name(name: str) -> str:
-    """Spell a name as agents do for model APIs."""
+    """Spell a name as agents do for model APIs, which allow only these characters."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 

@@ -1,6 +1,5 @@
 """Adds or removes one server in a config file, and trusts that change alone."""
 
-import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +13,7 @@ from workbench.project.locks import locked
 from workbench.project.trust import Trust
 from workbench.servers.config import dialects, user_file
 from workbench.servers.config.agent_syntax import dialect_of
-from workbench.servers.config.loader import KIND, trusted_entries
+from workbench.servers.config.loader import change_trusted, trusted_entries
 from workbench.text import Json
 
 
@@ -62,7 +61,7 @@ class ServerFile:
         return before
 
     def store(self, wanted: StoredServer) -> StoredServer:
-        """Write that, which removes the server if it is empty. Return what was there."""
+        """Write a server as stored, or remove it if it has no entry. Return what was there."""
         with locked("servers"):
             before = self.stored(wanted.name)
             self._write(before, wanted)
@@ -77,9 +76,7 @@ class ServerFile:
         if file != original:
             write_atomically(file.path, file.encoded(), private=self.is_user_list)
         if self._trust_name and before.trusted != after.trusted:
-            table = {**self._trusted(), after.name: after.trusted}
-            kept = {name: entry for name, entry in table.items() if entry}
-            Trust(self.project).approve(KIND, self._trust_name, json.dumps(kept))
+            change_trusted(Trust(self.project), self._trust_name, {after.name: after.trusted})
 
     def _read(self) -> ConfigFile:
         if self.is_user_list:

@@ -1,11 +1,11 @@
 """Turns a stream of events into a report, in one pass and in bounded memory."""
 
-import re
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+from workbench.agents.registry import plain_name
 from workbench.audit.chains import ChainCounter, RecentSteps
 from workbench.audit.copies import RecentResults
 from workbench.audit.events import CallEvent, Caveat, Event, Skipped, UnknownFormat
@@ -88,11 +88,6 @@ def _definitions(tools: Iterable[Tool]) -> list[Definition]:
     return sorted(definitions, key=lambda d: (-d.tokens, d.tool))
 
 
-def as_logged(tool_id: str) -> str:
-    """Return a tool's id as agents log it: model APIs allow only these characters in a name."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", tool_id)
-
-
 @dataclass
 class _Session:
     recent: RecentSteps = field(default_factory=RecentSteps)
@@ -144,7 +139,7 @@ class _Analysis:
         tools = sorted(self._tools.values(), key=lambda use: (-use.tokens, -use.calls, use.tool))
         results = sum(use.tokens for use in tools)
         arguments = sum(use.argument_tokens for use in tools)
-        used = {as_logged(tool) for tool in self._tools}
+        used = {plain_name(tool) for tool in self._tools}
         return Report(
             totals=Totals(
                 calls=sum(use.calls for use in tools),
@@ -155,7 +150,7 @@ class _Analysis:
                 cost=None if price is None else round((results + arguments) * price / 1e6, 6),
             ),
             tools=tuple(tools),
-            unused=tuple(d for d in definitions if as_logged(d.tool) not in used),
+            unused=tuple(d for d in definitions if plain_name(d.tool) not in used),
             copies=tuple(
                 Copy(*key, self._copies[key], tokens)
                 for key, tokens in self._copied_tokens.most_common()

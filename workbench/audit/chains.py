@@ -20,7 +20,7 @@ Tools = tuple[str, ...]
 
 
 @dataclass(slots=True)
-class _Count:
+class _Tally:
     count: int = 0
     tokens: int = 0
     example: tuple[Step, ...] = ()
@@ -34,7 +34,7 @@ class _Streak:
         self.first = first
         self.calls = 1
         self.tokens = self.latest_tokens = first.tokens
-        self.ends: dict[Tools, _Count] = {}  # The occurrences that end here.
+        self.ends: dict[Tools, _Tally] = {}  # The occurrences that end here.
         self.step: Step | None = None
 
     @cached_property
@@ -72,8 +72,10 @@ class RecentSteps:
 
 
 class ChainCounter:
+    """Counts each sequence of 2 to `MAX_LENGTH` steps, over all sessions."""
+
     def __init__(self) -> None:
-        self._tallies: dict[Tools, _Count] = {}
+        self._tallies: dict[Tools, _Tally] = {}
         self.pruned = False  # Rare sequences were forgotten, so counts may be low.
 
     def add(self, recent: RecentSteps, call: CallEvent) -> None:
@@ -102,12 +104,12 @@ class ChainCounter:
             self._count((call.tool, call.tool), streak.latest_tokens + call.tokens, recent, 1)
         streak.latest_tokens = call.tokens
 
-    def _count(self, tools: Tools, tokens: int, recent: RecentSteps, steps: int) -> _Count:
+    def _count(self, tools: Tools, tokens: int, recent: RecentSteps, steps: int) -> _Tally:
         if tools not in self._tallies:
             if len(self._tallies) >= MAX_TALLIES:
                 common = sorted(self._tallies.items(), key=lambda item: item[1].count)
                 self._tallies, self.pruned = dict(common[MAX_TALLIES // 2 :]), True
-            self._tallies[tools] = _Count()
+            self._tallies[tools] = _Tally()
         tally = self._tallies[tools]
         tally.count += 1
         tally.tokens += tokens

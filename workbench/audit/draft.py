@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from workbench.audit.analysis import as_logged
+from workbench.agents.registry import plain_name
 from workbench.audit.model import Chain, Link, Route, Step
 from workbench.catalog.tools.annotations import literal
 from workbench.catalog.tools.names import python_name, python_names, unique_name
@@ -23,7 +23,7 @@ def draft_script(
 
     `tools` gives the exact Python names of the configured ones. `mask` is applied to each value.
     """
-    draft = _Draft({as_logged(tool.id): tool for tool in tools}, chain, mask)
+    draft = _Draft({plain_name(tool.id): tool for tool in tools}, chain, mask)
     for step in chain.example:
         draft.add(step)
     parts = [
@@ -69,7 +69,7 @@ class _Draft:
 
     def _names(self, step: Step) -> tuple[str, str, dict[str, str]]:
         keywords = python_names(step.arguments)
-        if tool := self._tools.get(as_logged(step.tool)):
+        if tool := self._tools.get(plain_name(step.tool)):
             keywords |= {spelled: python for python, spelled in tool.parameters.items()}
             return tool.module, tool.function, keywords
         server, _, name = step.tool.partition("__")

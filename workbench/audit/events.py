@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -65,10 +66,8 @@ Event = CallEvent | Skipped | UnknownFormat | Progress
 def decoded(value: Any) -> Any:
     """Parse text that holds a JSON object or array, as a script would. Else return it as it is."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(value)
-        except (ValueError, RecursionError):
-            pass
     return value
 
 

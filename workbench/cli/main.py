@@ -59,17 +59,21 @@ SECTIONS = {
     },
 }
 COMMANDS = {name: text for section in SECTIONS.values() for name, text in section.items()}
-# These share another command's module. The rest are the object `command` in their own.
-_MODULES = {
-    "prompts": "server_content",
-    "resources": "server_content",
-    "check": "run",
-    "stubs": "tools",
-    "uninstall": "install",
+# Where a command is defined, if it is not the object `command` in the module of its name.
+_LOCATIONS = {
+    "servers": "servers.browse:command",
+    "prompts": "servers.content:prompts",
+    "resources": "servers.content:resources",
+    "skills": "skills.browse:command",
+    "check": "run:check",
+    "stubs": "tools:stubs",
+    "uninstall": "install:uninstall",
 }
 
 
 class LazyGroup(click.Group):
+    """The top command. It imports only the subcommand that runs, and opens a file in the app."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(COMMANDS)
 
@@ -92,8 +96,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = "skills.browse" if cmd_name == "skills" else _MODULES.get(cmd_name, cmd_name)
-        name = cmd_name if cmd_name in _MODULES else "command"
+        module, name = _LOCATIONS.get(cmd_name, f"{cmd_name}:command").split(":")
         command: click.Command = vars(import_module(f"workbench.cli.commands.{module}"))[name]
         return command
 

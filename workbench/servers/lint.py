@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.catalog.catalog import Catalog
 from workbench.catalog.search.tokenize import chunk_words, chunks, stem
@@ -33,12 +34,18 @@ _MANY_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
 _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 
 
-ERROR, WARNING = Severity.ERROR, Severity.WARNING
-Issue = tuple[Severity, str, str]  # With its rule and its message.
+class Issue(NamedTuple):
+    severity: Severity
+    rule: str
+    message: str
+
+
+_error = partial(Issue, Severity.ERROR)
+_warning = partial(Issue, Severity.WARNING)
 
 
 def unreachable(server: str, cause: str) -> Finding:
-    return Finding(server, ERROR, "connection", f"Its tools cannot be listed. {cause}", server)
+    return Finding(server, *_error("connection", f"Its tools cannot be listed. {cause}"), server)
 
 
 def lint_server(server: str, raw_tools: Sequence[object], catalog: Catalog) -> list[Finding]:
@@ -50,11 +57,11 @@ def lint_server(server: str, raw_tools: Sequence[object], catalog: Catalog) -> l
         name = schemas.as_dict(raw).get("name")
         if not (isinstance(raw, dict) and isinstance(name, str) and name):
             message = f'Entry {position} of its tools has no name. Give it a "name".'
-            findings.append(Finding(server, ERROR, "name", message, server))
+            findings.append(Finding(server, *_error("name", message), server))
             continue
         issues: list[Issue] = []
         if name in seen:
-            issues += [(ERROR, "name", "An earlier tool has this name. Rename one of them.")]
+            issues += [_error("name", "An earlier tool has this name. Rename one of them.")]
         else:
             issues += [*_name(server, name), *_field_types(raw), *_schemas(raw)]
             if tool := tools.get(name):
@@ -68,22 +75,15 @@ def lint_server(server: str, raw_tools: Sequence[object], catalog: Catalog) -> l
 def _name(server: str, name: str) -> Iterator[Issue]:
     if _NOT_IN_NAMES.search(name):
         # The protocol allows a dot, and some agents replace it.
-        severity = ERROR if _NOT_IN_PROTOCOL.search(name) else WARNING
+        issue = _error if _NOT_IN_PROTOCOL.search(name) else _warning
         better = quoted(_NOT_IN_NAMES.sub("_", name))
-        yield (
-            severity,
-            "name",
-            f"Model APIs take only A-Z, a-z, 0-9, _ and - in a name. Use {better}.",
-        )
+        yield issue("name", f"Model APIs take only A-Z, a-z, 0-9, _ and - in a name. Use {better}.")
     if len(name) > NAME_LENGTH:
-        yield (
-            ERROR,
-            "name",
-            f"Its name has {len(name)} characters. Shorten it to under {NAME_LENGTH}.",
+        yield _error(
+            "name", f"Its name has {len(name)} characters. Shorten it to under {NAME_LENGTH}."
         )
     elif (over := len(f"{_PREFIX}{server}__{name}") - NAME_LENGTH) > 0:
-        yield (
-            WARNING,
+        yield _warning(
             "name",
             f"With an agent's prefix, its name is over the limit of {NAME_LENGTH} characters. "
             f"Shorten it, or the server's name, by {over}.",
@@ -94,10 +94,10 @@ def _field_types(raw: Json) -> Iterator[Issue]:
     for key, kind in (("description", str), ("title", str), ("annotations", dict)):
         if raw.get(key) is not None and not isinstance(raw[key], kind):
             wanted = "a string" if kind is str else "an object"
-            yield ERROR, "definition", f'Clients refuse its "{key}". Make it {wanted}.'
+            yield _error("definition", f'Clients refuse its "{key}". Make it {wanted}.')
     for key, hint in schemas.as_dict(raw.get("annotations")).items():
         if key.endswith("Hint") and not isinstance(hint, bool | None):
-            yield ERROR, "definition", f"Its annotation {quoted(key)} is no boolean. Make it one."
+            yield _error("definition", f"Its annotation {quoted(key)} is no boolean. Make it one.")
 
 
 def _schemas(raw: Json) -> Iterator[Issue]:
@@ -106,19 +106,17 @@ def _schemas(raw: Json) -> Iterator[Issue]:
         if schema is None and key == "outputSchema":
             continue
         if not isinstance(schema, dict):
-            yield (
-                ERROR,
-                "schema",
-                f'It has no object as "{key}". Give it {{"type": "object"}} at least.',
+            yield _error(
+                "schema", f'It has no object as "{key}". Give it {{"type": "object"}} at least.'
             )
             continue
         if key == "inputSchema" and schema.get("type") != "object":
-            yield ERROR, "schema", f'Clients refuse its {key}. Add "type": "object" at the top.'
+            yield _error("schema", f'Clients refuse its {key}. Add "type": "object" at the top.')
         try:
             yield from islice(_invalid(schema, key), _MAX_PER_RULE)
             yield from islice(_doubtful(schema, key), _MAX_PER_RULE)
         except RecursionError:
-            yield ERROR, "schema", f"Its {key} nests too deeply to be read. Flatten it."
+            yield _error("schema", f"Its {key} nests too deeply to be read. Flatten it.")
 
 
 def _invalid(schema: Json, key: str) -> Iterator[Issue]:
@@ -136,16 +134,13 @@ def _invalid(schema: Json, key: str) -> Iterator[Issue]:
     ):
         for error in (best_match([each]) for each in found):
             place = ".".join([key, *map(str, error.absolute_path)])
-            yield (
-                ERROR,
-                "schema",
-                f"{place} is not valid JSON Schema: {error.message[:160]}. Correct it.",
+            yield _error(
+                "schema", f"{place} is not valid JSON Schema: {error.message[:160]}. Correct it."
             )
     for place, part in _walk(schema, key):
         target = part.get("$ref")
         if isinstance(target, str) and target.startswith("#/") and _is_missing(target, schema):
-            yield (
-                ERROR,
+            yield _error(
                 "schema",
                 f"{place} refers to {quoted(target)}, which is not there. Define or inline it.",
             )
@@ -158,11 +153,11 @@ def _is_missing(pointer: str, root: Json) -> bool:
 
 
 def _doubtful(schema: Json, key: str) -> Iterator[Issue]:
+    """Report what is valid in an input schema, but is refused by some APIs or is a mistake."""
     if key != "inputSchema":
         return
     if combined := [word for word in ("anyOf", "oneOf", "allOf") if word in schema]:
-        yield (
-            WARNING,
+        yield _warning(
             "schema",
             f"Some model APIs refuse {combined[0]} at the top of a schema. "
             "Move it into a parameter.",
@@ -176,35 +171,28 @@ def _doubtful(schema: Json, key: str) -> Iterator[Issue]:
         }
         for name in known.required if part.get("properties") and "Of." not in place else ():
             if name not in declared:
-                yield (
-                    WARNING,
+                yield _warning(
                     "schema",
                     f"{place} requires {quoted(name)}, which it does not define. "
                     f"Add it to properties.{did_you_mean(name, declared)}",
                 )
         if "array" in schemas.types_of(part) and not part.keys() & {"items", "prefixItems"}:
-            yield (
-                WARNING,
+            yield _warning(
                 "schema",
                 f'{place} is an array of anything, which some model APIs refuse. Add "items".',
             )
         if part.get("enum") == []:
-            yield (
-                WARNING,
-                "schema",
-                f"{place} has an empty enum, so no value fits. List its choices.",
+            yield _warning(
+                "schema", f"{place} has an empty enum, so no value fits. List its choices."
             )
         if isinstance(target := part.get("$ref"), str) and not target.startswith("#"):
-            yield (
-                WARNING,
-                "schema",
-                f"{place} refers to another document, which no agent fetches. Inline it.",
+            yield _warning(
+                "schema", f"{place} refers to another document, which no agent fetches. Inline it."
             )
         if (default := part.get("default")) is not None and (
             wrong := Validator(part, schema).violation(default)
         ):
-            yield (
-                WARNING,
+            yield _warning(
                 "schema",
                 f"The default of {place} does not fit: it {wrong.message} Correct one of the two.",
             )
@@ -218,35 +206,28 @@ def _walk(schema: Json, place: str) -> Iterator[tuple[str, Json]]:
             yield path, part
             waiting += [(f"{path}.{key}", part.get(key)) for key in _ONE_SCHEMA]
             for key in _MANY_SCHEMAS:
-                waiting += [
-                    (f"{path}.{key}.{at}", it)
-                    for at, it in enumerate(schemas.as_list(part.get(key)))
-                ]
+                listed = enumerate(schemas.as_list(part.get(key)))
+                waiting += [(f"{path}.{key}.{at}", inner) for at, inner in listed]
             for key in _NAMED_SCHEMAS:
-                waiting += [
-                    (f"{path}.{key}.{name}", it)
-                    for name, it in schemas.as_dict(part.get(key)).items()
-                ]
+                named = schemas.as_dict(part.get(key)).items()
+                waiting += [(f"{path}.{key}.{name}", inner) for name, inner in named]
 
 
 def _descriptions(tool: Tool) -> Iterator[Issue]:
     text = tool.description.strip()
     if not text:
-        yield (
-            WARNING,
+        yield _warning(
             "description",
             "It has no description. Say in a sentence what it does, and when to use it.",
         )
     elif len(text) > DESCRIPTION_CHARS:
-        yield (
-            WARNING,
+        yield _warning(
             "description",
             f"Its description has {len(text):,} characters ({count(text):,} tokens), and agents "
             f"may cut it at {DESCRIPTION_CHARS:,}. Move examples and manuals to a resource.",
         )
     elif _terms(text) <= _terms(tool.name):
-        yield (
-            WARNING,
+        yield _warning(
             "description",
             "Its description only repeats its name. Say what it returns, and when to use it.",
         )
@@ -261,8 +242,7 @@ def _descriptions(tool: Tool) -> Iterator[Issue]:
     ]
     if bare:
         more = f" and {len(bare) - 5} more" if len(bare) > 5 else ""
-        yield (
-            WARNING,
+        yield _warning(
             "parameters",
             f"Nothing describes {', '.join(map(quoted, bare[:5]))}{more}. "
             'Add a "description" to each.',
@@ -282,8 +262,7 @@ def _cost(tool: Tool) -> Iterator[Issue]:
         for key in ("$defs", "definitions"):
             parts[key] = count(compact(tool.input_schema.get(key)))
         [(largest, size)] = parts.most_common(1)
-        yield (
-            WARNING,
+        yield _warning(
             "cost",
             f"Its definition takes {plural(tokens, 'token')}. "
             f"Shorten {largest} ({size:,}) first, or split the tool.",
@@ -302,7 +281,7 @@ def _near_duplicates(tools: list[Tool]) -> dict[str, list[Issue]]:
             if len(terms & other) >= _SIMILARITY * len(terms | other):
                 fix = "Merge the two, or say first how they differ."
                 message = f"Its description is nearly that of {quoted(name)}. {fix}"
-                found[tool.name] = [(WARNING, "duplicate", message)]
+                found[tool.name] = [_warning("duplicate", message)]
                 break
         earlier.append((tool.name, terms))
     return found
@@ -319,8 +298,7 @@ def _search(tool: Tool, catalog: Catalog) -> Iterator[Issue]:
                 if best
                 else "Nothing is found"
             )
-            yield (
-                WARNING,
+            yield _warning(
                 "search",
                 f"A search for {quoted(query)} misses it. {instead}. "
                 "Name it, and open its description, with the words that set it apart.",
@@ -331,23 +309,19 @@ def _search(tool: Tool, catalog: Catalog) -> Iterator[Issue]:
 def _hints(tool: Tool) -> Iterator[Issue]:
     hints = schemas.as_dict(tool.listed.get("annotations"))
     if tool.read_only and tool.destructive:
-        yield (
-            WARNING,
+        yield _warning(
             "annotations",
             "It is marked both read-only and destructive. Set one of the two hints to false.",
         )
     elif hints.get("readOnlyHint") is None and tool.destructive is None:
-        yield (
-            WARNING,
+        yield _warning(
             "annotations",
             "With no annotations, agents must assume that it is destructive. "
             "Set readOnlyHint or destructiveHint.",
         )
     if tool.output_schema is None:
-        yield (
-            WARNING,
-            "output",
-            'Its result has no known shape until it is called. Add an "outputSchema".',
+        yield _warning(
+            "output", 'Its result has no known shape until it is called. Add an "outputSchema".'
         )
 
 

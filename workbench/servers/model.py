@@ -178,6 +178,11 @@ class ServerStatus(StrEnum):
     NEEDS_LOGIN = "needs-login"
     DISABLED = "disabled"
 
+    @property
+    def may_start(self) -> bool:
+        """Whether the config and the user's trust allow the server to start."""
+        return self not in (ServerStatus.DISABLED, ServerStatus.UNTRUSTED)
+
 
 @dataclass(frozen=True)
 class ServerState:

@@ -53,22 +53,24 @@ async def saves(paths: Sequence[Path], project: Project) -> AsyncGenerator[list[
     """
     import watchfiles
 
-    files, folders = {it for it in paths if it.is_file()}, [it for it in paths if it.is_dir()]
+    files = {path for path in paths if path.is_file()}
+    folders = [path for path in paths if path.is_dir()]
     ours = [project.workspace, project.skills, project.root / STATE]
     ordinary = watchfiles.DefaultFilter()
 
+    def is_watched_in(folder: Path, change: watchfiles.Change, path: Path) -> bool:
+        skipped = (own for own in ours if not folder.is_relative_to(own))
+        return (
+            path.is_relative_to(folder)
+            and ordinary(change, str(path.relative_to(folder)))
+            and not any(map(path.is_relative_to, skipped))
+        )
+
     def counts(change: watchfiles.Change, name: str) -> bool:
         path = Path(name)
+        is_source = path.suffix in _SUFFIXES or path.name in _MANIFESTS
         return path in files or (
-            (path.suffix in _SUFFIXES or path.name in _MANIFESTS)
-            and any(
-                path.is_relative_to(folder)
-                and ordinary(change, str(path.relative_to(folder)))
-                and not any(
-                    path.is_relative_to(it) and not folder.is_relative_to(it) for it in ours
-                )
-                for folder in folders
-            )
+            is_source and any(is_watched_in(folder, change, path) for folder in folders)
         )
 
     started = False

@@ -45,6 +45,8 @@ RESTART_GRACE_SECONDS = 5  # For the calls under way.
 
 
 class Backoff:
+    """Counts a server's failures, and doubles the pause before each new start."""
+
     def __init__(self) -> None:
         self._failures = 0
         self._retry_at = 0.0
@@ -331,12 +333,9 @@ class Supervisor:
             finally:
                 self._session = None
             assert connection.cause is not None
-            if (
-                self._dropped
-                or self._listed_changes >= 0
-                or not isinstance(connection.cause, WrongMode)
-            ):
-                return connection.cause, self._listed_changes >= 0
+            was_ready = self._listed_changes >= 0
+            if self._dropped or was_ready or not isinstance(connection.cause, WrongMode):
+                return connection.cause, was_ready
             failures.append(connection.cause)
         # For stdio report the last failure, since the probe may have caused the first. For HTTP
         # report the first.
@@ -363,15 +362,10 @@ class Supervisor:
             except TimeoutError:
                 unprobed = process and not session.protocol  # The probe may be what silenced it.
                 self._cache.store_timeout(seconds, ConnectMode.HANDSHAKE if unprobed else mode)
-                message = self.log.last_message()
-                raise Unreachable(
-                    f"No answer within {seconds:g} s (limits.connect_seconds)."
-                    + (
-                        f" It last said: {message}"
-                        if message
-                        else " Check that it is an MCP server."
-                    )
-                ) from None
+                said = self.log.last_message()
+                hint = f"It last said: {said}" if said else "Check that it is an MCP server."
+                cause = f"No answer within {seconds:g} s (limits.connect_seconds). {hint}"
+                raise Unreachable(cause) from None
 
     async def _follow_changes(self, session: "Session") -> None:
         connection = session.connection

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 VERSION = 1
 UNUSED_SECONDS = 30 * 86_400
 TIMEOUT_MEMORY_SECONDS = 3600
+_UNUSABLE = (OSError, StorageError, ValueError, LookupError, TypeError)  # A missing or bad file.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class ToolCache:
                 when, waited = stored.get("silence", self._timeout)
                 self._timeout = (float(when), float(waited))
                 os.utime(path)  # In use, so not to be pruned.
-        except (OSError, StorageError, ValueError, LookupError, TypeError) as error:
+        except _UNUSABLE as error:
             logger.debug("no usable tool cache for %s: %s", config.name, type(error).__name__)
 
     def timed_out_recently(self, seconds: float) -> bool:
@@ -105,12 +106,16 @@ class ToolCache:
             return []
         if kind not in self._entries:
             self._entries[kind] = None
-            with suppress(OSError, StorageError, ValueError, LookupError, TypeError):
+            try:
                 path = self._path(f"-{kind}")
                 stored = json.loads(path.read_bytes())
                 if stored["version"] == VERSION:
                     self._entries[kind] = [item for item in stored["entries"] if item[kind.key]]
                     os.utime(path)
+            except _UNUSABLE as error:
+                logger.debug(
+                    "no cached %s of %s: %s", kind, self._config.name, type(error).__name__
+                )
         return self._entries[kind]
 
     def store_entries(self, kind: ListKind, entries: list[Json]) -> None:

@@ -11,10 +11,10 @@ from workbench.agents.registry import agent_named, agents
 from workbench.errors import ConfigError
 from workbench.project.folders import Project
 from workbench.project.options import Options
-from workbench.servers.config.secrets import describe, one_line
+from workbench.servers.config.secrets import describe
 from workbench.servers.config.user_file import user_list_path
 from workbench.services.caller import Caller
-from workbench.text import plural
+from workbench.text import one_line, plural
 
 
 @dataclass(frozen=True)

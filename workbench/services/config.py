@@ -48,7 +48,9 @@ class ConfigService:
 
     def call_seconds(self, tool_id: str) -> float:
         """Return how long a call of this tool may take: its server may have a longer timeout."""
-        own = (it for it in self._config.servers() if tool_id.startswith(f"{it.name}__"))
+        own = (
+            server for server in self._config.servers() if tool_id.startswith(f"{server.name}__")
+        )
         return max([self.settings.limits.call_seconds, *(server.call_seconds for server in own)])
 
     @property

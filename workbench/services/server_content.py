@@ -54,7 +54,7 @@ class ServerContent:
         return await self._list(name, ListKind.TEMPLATES)
 
     async def entries_to_show(self, name: str, kind: ListKind) -> list[Json]:
-        """Fetch a list to print. Unlike those above, a person's has no secret in its URIs."""
+        """Fetch a list to print, with secrets hidden in its URIs for a person too."""
         entries = await self._list(name, kind)
         return entries if self._caller.is_agent else await self._shown(name, kind, entries)
 
@@ -145,10 +145,9 @@ class ServerContent:
     @classmethod
     def fill_template(cls, template: str, values: Mapping[str, str]) -> str:
         variables = cls.template_variables(template)
-        for name in values.keys() - variables.keys():
-            raise WorkbenchError(
-                f'{template} has no variable "{name}".{did_you_mean(name, variables)}'
-            )
+        if unknown := [name for name in values if name not in variables]:
+            hint = did_you_mean(unknown[0], variables)
+            raise WorkbenchError(f'{template} has no variable "{unknown[0]}".{hint}')
         if missing := [name for name, needed in variables.items() if needed and name not in values]:
             raise WorkbenchError(f"{template} needs a value for {', '.join(missing)}.")
         return _parse_template(template).expand(values)
@@ -200,7 +199,9 @@ class ServerContent:
             return []
         if kind is not ListKind.PROMPTS:
             return list(await in_thread(self._hide, entries))
-        allowed = [it for it in entries if not any(map(self._denied, self._prompt_ids(name, it)))]
+        allowed = [
+            entry for entry in entries if not any(map(self._denied, self._prompt_ids(name, entry)))
+        ]
         return await in_thread(lambda: [self._hide_prose(entry) for entry in allowed])
 
     def _hide_prose(self, entry: Any) -> Any:
@@ -208,8 +209,8 @@ class ServerContent:
         if not isinstance(entry, dict):
             return self._hide(entry)
         shown = {
-            key: it if key == "name" else self._hide(it)
-            for key, it in entry.items()
+            key: value if key == "name" else self._hide(value)
+            for key, value in entry.items()
             if key != "arguments"
         }
         if isinstance(arguments := entry.get("arguments"), list):
@@ -225,13 +226,15 @@ class ServerContent:
 
         meta = {"_meta": {NOTES: hide(list(notes))}} if notes else {}
         if "contents" in result:
-            blocks = masked([{"type": "resource", "resource": it} for it in result["contents"]])
+            blocks = masked([{"type": "resource", "resource": part} for part in result["contents"]])
             return meta | {"contents": [block["resource"] for block in blocks]}
         prompt = dict(result["structuredContent"]["result"])
         messages = prompt.pop("messages")
         blocks = masked([message["content"] for message in messages])
-        roles = ["assistant" if it["role"] == "assistant" else "user" for it in messages]
-        shown = [{"role": role, "content": it} for role, it in zip(roles, blocks, strict=True)]
+        shown = [
+            {"role": "assistant" if message["role"] == "assistant" else "user", "content": block}
+            for message, block in zip(messages, blocks, strict=True)
+        ]
         return {**meta, **hide(prompt), "messages": shown}
 
     @contextmanager

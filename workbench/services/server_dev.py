@@ -1,4 +1,4 @@
-"""`bench.server_dev`: what a server's author needs: restarts, changes, the wire, and a lint."""
+"""`bench.server_dev`: restarts servers, reports their changes and messages, and lints them."""
 
 import asyncio
 import re
@@ -19,7 +19,7 @@ from workbench.registry import ToolRegistry
 from workbench.servers import source_watch
 from workbench.servers.config.model import Transport
 from workbench.servers.lint import lint_server, unreachable
-from workbench.servers.model import ServerState, ServerStatus
+from workbench.servers.model import ServerState
 from workbench.servers.output.changes import BrokenSkill, ChangeKind, ServerChanges, compare_tools
 from workbench.servers.output.findings import Finding
 from workbench.servers.pool import ServerPool
@@ -32,8 +32,6 @@ from workbench.threads import in_thread
 
 if TYPE_CHECKING:
     from workbench.services.skills import SkillService
-
-_SWITCHED_OFF = (ServerStatus.DISABLED, ServerStatus.UNTRUSTED)
 
 
 @dataclass(frozen=True)
@@ -52,10 +50,11 @@ class Restart:
     @property
     def problem(self) -> str:
         """Why it failed, or "" if it did not."""
-        others = (
-            f"Not restarted for {it.process}: {it.error}" for it in self.elsewhere if it.error
+        return self.error or "\n".join(
+            f"Not restarted for {other.process}: {other.error}"
+            for other in self.elsewhere
+            if other.error
         )
-        return self.error or "\n".join(others)
 
     def to_json(self) -> Json:
         others = {"processes": [vars(other) for other in self.elsewhere]}
@@ -148,7 +147,7 @@ class ServerDevService:
         """Review the tools of these servers, or of all that are switched on, as they are now."""
         self._config.reload()
         states = [self._pool.state(name) for name in dict.fromkeys(names)] or [
-            state for state in self._pool.states() if state.status not in _SWITCHED_OFF
+            state for state in self._pool.states() if state.status.may_start
         ]
 
         async def fetch(name: str) -> list[object] | CallError:
@@ -164,11 +163,11 @@ class ServerDevService:
                 findings.append(unreachable(state.name, str(raw)))
             else:
                 findings += await in_thread(lint_server, state.name, raw, catalog)
-        texts = await in_thread(lambda: [self._shown(finding.message) for finding in findings])
-        return [replace(it, message=text) for it, text in zip(findings, texts, strict=True)]
+        return await in_thread(lambda: [self._masked(finding) for finding in findings])
 
-    def _shown(self, text: str) -> str:
-        return self._redactor.text_for(text, agent=self._caller.is_agent)
+    def _masked(self, finding: Finding) -> Finding:
+        message = self._redactor.text_for(finding.message, agent=self._caller.is_agent)
+        return replace(finding, message=message)
 
     async def _compare(
         self, name: str, before: Listing | None, after: Listing | None

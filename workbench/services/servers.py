@@ -32,11 +32,9 @@ class ServerService(ServerContent):
     def info(self, name: str) -> ServerInfo | None:
         """Return what a server said of itself when it last connected, or None if it never has."""
         info = self._pool.info(name)
-        return (
-            replace(info, instructions=self._mask(info.instructions))
-            if info and info.instructions
-            else info
-        )
+        if info and info.instructions:
+            return replace(info, instructions=self._mask(info.instructions))
+        return info
 
     async def details(self, name: str) -> ServerDetails:
         """Return all that is known of a server. It starts none: `cache_entries` fetches it."""

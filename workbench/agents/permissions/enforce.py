@@ -88,14 +88,14 @@ class AgentLimits:
                 server.name: server
                 for path, record in read_log().items()
                 for server in record.moved
-                if path in own and server.root in (None, str(self._root))
+                if path in own and server.is_for(self._root)
             }
             settings.entries  # noqa: B018  # Reads the files, which raises if one is broken.
             self._good, self.problem = (settings, moved), None
         except WorkbenchError as error:
             self.problem = f"Cannot read {self._agent.name}'s own permissions. {error}"
             _log.warning("Cannot read the settings of %s", self._agent.name)
-        return object()  # A new reading.
+        return object()  # Unequal to the last, so that `apply` sees a change.
 
     def _server(self, name: str) -> _Server:
         unreadable = Rule("*", "ask", f"{self._agent.name}'s settings, which cannot be read")
@@ -111,4 +111,5 @@ class AgentLimits:
             own = re.sub(rf"-{self._agent.name}(?:-\d+)?$", "", name)
             return _Server(settings.permissions(name if name in settings.entries else own))
         except WorkbenchError:
+            _log.warning("Cannot read the rules of %s for a server", self._agent.name)
             return _Server(Permissions(rules=(unreadable,)))

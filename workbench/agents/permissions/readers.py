@@ -12,6 +12,7 @@ from typing import Any
 from workbench.agents.config_file import ConfigFile
 from workbench.agents.permissions.model import Action, Applies, Permissions, Rule
 from workbench.agents.registry import Agent
+from workbench.catalog.tools.schemas import as_dict
 from workbench.project.documents import read_config
 from workbench.project.settings.model import ToolHints
 from workbench.servers.config.dialects import allow_list, project_part, raw_entries
@@ -64,7 +65,7 @@ class AgentSettings:
         merged: dict[str, Json] = {}
         for part in parts:
             for keys, raw in raw_entries(part, self.agent.name).items():
-                merged[keys[-1]] = merged.get(keys[-1], {}) | _table(raw)
+                merged[keys[-1]] = merged.get(keys[-1], {}) | as_dict(raw)
         return merged
 
     def find(self, *keys: str) -> Iterator[tuple[Path, Any]]:
@@ -72,11 +73,12 @@ class AgentSettings:
         for path, value in self.documents.items():
             found: Any = value
             for key in keys:
-                found = _table(found).get(key)
+                found = as_dict(found).get(key)
             if found is not None:
                 yield path, found
 
     def last(self, *keys: str) -> Any:
+        """Return the value in force at a path of keys, or None."""
         return [None, *(value for _, value in self.find(*keys))][-1]
 
     def names(self, *keys: str) -> Iterator[tuple[str, str]]:
@@ -114,7 +116,7 @@ def _claude_code(settings: AgentSettings, server: str, entry: Json | None) -> Pe
             if name == server:
                 return Permissions(refusal=f"is rejected by {where}")
     for path, denied in settings.find("deniedMcpServers"):
-        if any(_table(item).get("serverName") == server for item in _list(denied)):
+        if any(as_dict(item).get("serverName") == server for item in _list(denied)):
             return Permissions(refusal=f"is rejected by deniedMcpServers in {path}")
     prefix, rules = settings.agent.prefix(server), []
     for action in _ACTIONS:
@@ -137,7 +139,7 @@ def _codex(settings: AgentSettings, server: str, entry: Json | None) -> Permissi
     listed = entry.get("enabled_tools")
     default = entry.get("default_tools_approval_mode")
     modes = {
-        name: _table(own).get("approval_mode") for name, own in _table(entry.get("tools")).items()
+        name: as_dict(own).get("approval_mode") for name, own in as_dict(entry.get("tools")).items()
     }
     for name in [*modes, None] if listed is None else _names(listed):
         mode = "approve" if never_asks else modes.get(name or "") or default
@@ -168,7 +170,7 @@ def _gemini(settings: AgentSettings, server: str, entry: Json | None) -> Permiss
         if name.lower() == server.lower():
             return Permissions(refusal=f"is rejected by {where}")
     for path, document in settings.documents.items():
-        if _table(document.get(server.lower())).get("enabled") is False:
+        if as_dict(document.get(server.lower())).get("enabled") is False:
             return Permissions(refusal=f"is switched off in {path}")
         if entry and server not in (allow_list(document) or [server]):
             return Permissions(refusal=f"is not in mcp.allowed in {path}")
@@ -180,7 +182,7 @@ def _gemini(settings: AgentSettings, server: str, entry: Json | None) -> Permiss
 
     policies = []
     for path, listed in settings.find("rule"):
-        for rule in map(_table, _list(listed)):
+        for rule in map(as_dict, _list(listed)):
             names = _names(rule.get("toolName", "*"))
             if rule.get("mcpName") in (server, "*"):
                 patterns = [qualified(name) for name in names]
@@ -234,12 +236,12 @@ def _opencode(settings: AgentSettings, server: str, entry: Json | None) -> Permi
         rules = []
         for key in ("tools", "permission"):
             for path, table in settings.find(*keys, key):
-                pairs = {"*": table} if isinstance(table, str) else _table(table)
+                pairs = {"*": table} if isinstance(table, str) else as_dict(table)
                 origin = f"{'.'.join([*keys, key])} in {path}"
                 rules += [Rule(name, _action(value), origin) for name, value in pairs.items()]
         return rules[::-1]
 
-    roles = {name for _, table in settings.find("agent") for name in _table(table)}
+    roles = {name for _, table in settings.find("agent") for name in as_dict(table)}
     for role in sorted(roles):
         for rule in Permissions(prefix, tuple(rules_at("agent", role))).relevant():
             if rule.pattern != "*":  # That also applies to the gateway's own tools.
@@ -254,8 +256,8 @@ def _opencode(settings: AgentSettings, server: str, entry: Json | None) -> Permi
 
 def _zed(settings: AgentSettings, server: str, entry: Json | None) -> Permissions:
     for path, section in settings.find("agent"):
-        profiles = map(_table, _table(_table(section).get("profiles")).values())
-        in_profile = any(server in _table(each.get("context_servers")) for each in profiles)
+        profiles = map(as_dict, as_dict(as_dict(section).get("profiles")).values())
+        in_profile = any(server in as_dict(each.get("context_servers")) for each in profiles)
         if in_profile or f"mcp:{server}:" in json.dumps(section):
             return Permissions(refusal=f'has tool rules under "agent" in {path}')
     return Permissions()
@@ -271,10 +273,9 @@ def distrusts_folder(settings: AgentSettings) -> bool:
     """Whether the agent ignores the project's own settings until its user trusts the folder."""
     agent, folders = settings.agent, [settings.root, *settings.root.parents]
     if agent.name == "codex":
-        projects = _table(settings.documents[agent.user_file].get("projects"))
-        return not any(
-            _table(projects.get(str(it))).get("trust_level") == "trusted" for it in folders
-        )
+        projects = as_dict(settings.documents[agent.user_file].get("projects"))
+        own = (as_dict(projects.get(str(folder))) for folder in folders)
+        return not any(project.get("trust_level") == "trusted" for project in own)
     if agent.name != "gemini" or settings.last("security", "folderTrust", "enabled") is False:
         return False
     levels = ConfigFile.read(agent.user_file.with_name("trustedFolders.json")).document()
@@ -302,10 +303,6 @@ def _action(value: Any) -> Action:
 
 def _exactly(entry: Json, key: str, action: Action, where: str) -> list[Rule]:
     return [Rule(glob.escape(name), action, f"{key} in {where}") for name in _names(entry.get(key))]
-
-
-def _table(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _list(value: Any) -> list[Any]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from workbench.audit.events import Event
-from workbench.audit.formats.pairing import Log, as_object, logged_call, prefixed_tool_id
+from workbench.audit.formats.pairing import Log, logged_call, prefixed_tool_id
+from workbench.catalog.tools.schemas import as_dict
 from workbench.text import Json
 
 
@@ -14,7 +15,7 @@ def matches(record: Json) -> bool:
 
 def read(log: Log, line: int, record: Json) -> Iterator[Event]:
     """Take each result from `function_call_output`, which is what the model was given."""
-    payload = as_object(record.get("payload"))
+    payload = as_dict(record.get("payload"))
     key = str(payload.get("call_id"))
     match payload.get("type"):
         case "function_call":
@@ -30,7 +31,7 @@ def read(log: Log, line: int, record: Json) -> Iterator[Event]:
             yield from log.answer(key, payload.get("output"))
         case "item_completed":
             # This has the real names. In those that the model sees, `-` has become `_`.
-            item = as_object(payload.get("item"))
+            item = as_dict(payload.get("item"))
             key = str(item.get("id"))
             if item.get("type") == "McpToolCall" and key in log.waiting:
                 tool = f"{item.get('server')}__{item.get('tool')}"

@@ -5,14 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from workbench.audit.events import Event
-from workbench.audit.formats.pairing import (
-    Log,
-    as_object,
-    first,
-    joined_tool_id,
-    logged_call,
-    objects_in,
-)
+from workbench.audit.formats.pairing import Log, first, joined_tool_id, logged_call, objects_in
+from workbench.catalog.tools.schemas import as_dict
 from workbench.text import Json
 
 _DISPLAY_NAME = re.compile(r"(\S+) \((.+) MCP Server\)")
@@ -53,7 +47,7 @@ def _result(parts: Any) -> Any:
     if not isinstance(parts, list):
         return parts
     responses = (
-        as_object(as_object(part.get("functionResponse")).get("response")) or part
+        as_dict(as_dict(part.get("functionResponse")).get("response")) or part
         for part in objects_in(parts)
     )
     texts = (first(response, "output", "error", "text") for response in responses)

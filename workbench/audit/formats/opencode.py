@@ -10,12 +10,12 @@ from workbench.audit.events import Event, Skipped
 from workbench.audit.formats.pairing import (
     Log,
     answered,
-    as_object,
     first,
     joined_tool_id,
     logged_call,
     objects_in,
 )
+from workbench.catalog.tools.schemas import as_dict
 from workbench.errors import WorkbenchError
 from workbench.text import Json
 
@@ -41,7 +41,7 @@ def read(log: Log, line: int, record: Json) -> Iterator[Event]:
 
 
 def _read_part(log: Log, part: Json) -> Iterator[Event]:
-    name, state = str(part.get("tool")), as_object(part.get("state"))
+    name, state = str(part.get("tool")), as_dict(part.get("state"))
     if part.get("type") != "tool" or "_" not in name or name in _BUILT_IN:
         return
     if log.seen.is_repeat(part.get("callID")):
@@ -50,7 +50,7 @@ def _read_part(log: Log, part: Json) -> Iterator[Event]:
         str(part.get("sessionID")),
         joined_tool_id(name, log.servers),
         state.get("input"),
-        as_object(state.get("time")).get("start"),
+        as_dict(state.get("time")).get("start"),
         str(part.get("messageID")),
     )
     result = first(state, "output", "error")

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.audit.events import CallEvent, Caveat, decoded, parse_timestamp, result_text
+from workbench.catalog.tools.schemas import as_dict, as_list
 from workbench.text import Json
 from workbench.tokens.counting import count
 
@@ -74,11 +75,10 @@ class Log:
 
 def logged_call(session: str, tool: str, arguments: Any, time: Any, turn: str | None) -> CallEvent:
     """Return a call that has no result yet."""
-    arguments = decoded(arguments)
     return CallEvent(
         session=session,
         tool=tool,
-        arguments=arguments if isinstance(arguments, dict) else {},
+        arguments=as_dict(decoded(arguments)),
         result=None,
         tokens=0,
         time=parse_timestamp(time),
@@ -108,12 +108,9 @@ def joined_tool_id(name: str, servers: Sequence[str]) -> str:
 
 
 def first(record: Json, *keys: str) -> Any:
+    """Return the value of the first of these keys that has one."""
     return next((record[key] for key in keys if record.get(key) is not None), None)
 
 
-def as_object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
 def objects_in(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return [item for item in as_list(value) if isinstance(item, dict)]

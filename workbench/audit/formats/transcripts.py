@@ -4,14 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from workbench.audit.events import CallEvent, Event
-from workbench.audit.formats.pairing import (
-    Log,
-    as_object,
-    first,
-    logged_call,
-    objects_in,
-    prefixed_tool_id,
-)
+from workbench.audit.formats.pairing import Log, first, logged_call, objects_in, prefixed_tool_id
+from workbench.catalog.tools.schemas import as_dict
 from workbench.text import Json
 
 _TOOL_BLOCKS = ("tool_use", "tool_result")
@@ -44,7 +38,7 @@ def call_in(log: Log, record: Json, tool: str, arguments: Any, turn: str | None)
 
 
 def _message(record: Json) -> Json:
-    return as_object(record.get("message")) or record
+    return as_dict(record.get("message")) or record
 
 
 def _blocks(record: Json) -> list[Json]:

@@ -1,7 +1,6 @@
 """`app`: opens the terminal app."""
 
 import gc
-import os
 import sys
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import click
 from workbench import log
 from workbench.cli.shared.options import common_options
 from workbench.errors import WorkbenchError
-from workbench.files import private_folder
 from workbench.project.folders import user_cache
 from workbench.project.options import Options
 
@@ -35,8 +33,6 @@ def open_app(options: Options, file: Path | None) -> None:
     from workbench.tui.app import WorkbenchApp
 
     log_file = user_cache() / "app.log"  # The app has the terminal, so the log cannot.
-    if os.environ.get(log.VARIABLE):
-        private_folder(log_file.parent)
     logged = log.configure(log_file)
     app = WorkbenchApp(options, file)
     app.run()

@@ -67,6 +67,8 @@ def command(options: Options, pairs: tuple[str, ...], **limits: Any) -> None:
 
 
 class ReplLoop:
+    """Reads entries from a terminal or a pipe, and runs each as Python or as a % command."""
+
     def __init__(self, bench: Workbench, prompt: Repl, template: RunRequest) -> None:
         self._bench = bench
         self._prompt = prompt
@@ -182,11 +184,10 @@ def _show(record: RunRecord) -> None:
     if value is not None:
         tokens = count(value if isinstance(value, str) else compact(value))
         cut = at_terminal() and tokens > _MAX_VALUE_TOKENS
-        say(
-            repr(run_output.value_within_budget(value, _MAX_VALUE_TOKENS))
-            if cut
-            else _format_value(value)
-        )
+        if cut:
+            say(repr(run_output.value_within_budget(value, _MAX_VALUE_TOKENS)))
+        else:
+            say(_format_value(value))
         costs.append(plural(tokens, "token") + (", shortened here; _ has it whole" if cut else ""))
     if record.stdout:
         costs.append(f"printed {plural(count(record.stdout), 'token')}")

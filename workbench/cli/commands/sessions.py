@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from workbench.cli.shared.console import fit_to_terminal, notice, say, say_json, table, truncate
+from workbench.cli.shared.console import fit_to_terminal, notice, say, say_json, table
 from workbench.cli.shared.options import Group, common_options, json_option
 from workbench.cli.shared.run_output import value_within_budget, within_budget
 from workbench.cli.shared.session import open_workbench
@@ -14,11 +14,12 @@ from workbench.core import Workbench
 from workbench.project.options import Options
 from workbench.runs.model.session import Exchange, Session
 from workbench.runs.output import timeline
-from workbench.text import Json, visible
+from workbench.text import Json, clipped, visible
 
 _COUNT = click.IntRange(1, 2**31)
 _SHOWN_STEPS = 100
-_MIN_SUBJECT, _OTHER_COLUMNS = 22, 70  # Widths.
+_MIN_SUBJECT_WIDTH = 22
+_OTHER_COLUMNS_WIDTH = 70
 
 
 @click.group("sessions", cls=Group)
@@ -126,11 +127,12 @@ def _timeline(session: Session, exchanges: Sequence[Exchange], first: int) -> st
         lines.append(f"The steps before {steps[0].number:,} have been pruned.")
     elif first > 1:
         lines.append(f"The last {len(steps):,} follow; --limit shows more.")
-    width = max(shutil.get_terminal_size((120, 0)).columns - _OTHER_COLUMNS, _MIN_SUBJECT)
+    columns = shutil.get_terminal_size((120, 0)).columns
+    width = max(columns - _OTHER_COLUMNS_WIDTH, _MIN_SUBJECT_WIDTH)
     rows = (
         (
             *(step.number, timeline.clock(step.started), step.tokens, step.kind),
-            *(truncate(step.subject, width), timeline.outcome_with_waste(step), step.run),
+            *(clipped(step.subject, width), timeline.outcome_with_waste(step), step.run),
         )
         for step in steps
     )
@@ -139,7 +141,8 @@ def _timeline(session: Session, exchanges: Sequence[Exchange], first: int) -> st
 
 
 def _content(exchange: Exchange) -> str:
-    parts = [timeline.heading(exchange.step), *(it for it, _ in timeline.request_parts(exchange))]
+    parts = [timeline.heading(exchange.step)]
+    parts += [text for text, _ in timeline.request_parts(exchange)]
     if exchange.result is not None:
         parts.append(f"Answer:\n{timeline.answer_text(exchange)}")
     return "\n\n".join(parts)
@@ -150,5 +153,6 @@ def _as_json(bench: Workbench, exchange: Exchange) -> Json:
     if bench.caller.is_agent:
         budget = bench.settings.limits.output_tokens
         request["answer"] = within_budget(bench, request["answer"])
-        request |= {it: value_within_budget(request[it], budget) for it in ("arguments", "result")}
+        for key in ("arguments", "result"):
+            request[key] = value_within_budget(request[key], budget)
     return request

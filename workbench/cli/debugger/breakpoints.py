@@ -114,10 +114,8 @@ class Breakpoints:
     def table(self) -> str:
         rows = ["Num Type         Disp Enb   Where"]
         for number, point in self.by_number.items():
-            kind, disposition = (
-                "catch" if point.tool else "breakpoint",
-                "del" if point.temporary else "keep",
-            )
+            kind = "catch" if point.tool else "breakpoint"
+            disposition = "del" if point.temporary else "keep"
             enabled = "yes" if point.enabled else "no"
             rows.append(f"{number:<4}{kind:<13}{disposition:<5}{enabled:<6}{self.place(number)}")
             rows += [f"\tstop only if {point.condition}"] if point.condition else []

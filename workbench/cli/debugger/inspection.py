@@ -63,10 +63,8 @@ async def run_python(pause: Pause, text: str) -> None:
 @COMMANDS.add("locals", "", "List this frame's variables.")
 async def _locals(pause: Pause, _: str) -> None:
     variables = await pause.session.variables(pause.depth)
-    say(
-        fit_to_terminal("\n".join(map(_format_variable, variables)))
-        or "There are no variables yet."
-    )
+    listed = "\n".join(map(_format_variable, variables))
+    say(fit_to_terminal(listed) or "There are no variables yet.")
 
 
 @COMMANDS.add("a args", "", "Print this function's arguments.")

@@ -29,6 +29,8 @@ _HEADINGS = {
 
 
 class Debugger:
+    """The prompt of one `debug` command. Use it on the core's loop."""
+
     def __init__(self, session: DebugSession, points: Breakpoints, *, live: bool) -> None:
         self._session = session
         self._points = points

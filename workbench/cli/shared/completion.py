@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from workbench.cli.shared.console import truncate
 from workbench.errors import WorkbenchError
 from workbench.project.options import Options
-from workbench.text import visible
+from workbench.text import clipped, visible
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -59,7 +58,7 @@ def _options(context: click.Context | None) -> Options:
 
 
 def _description(text: str) -> str | None:
-    return truncate(visible(" ".join(text.split())), 60) or None
+    return clipped(visible(" ".join(text.split())), 60) or None
 
 
 server_names = _completer(lambda bench: dict.fromkeys(bench.servers.names(), ""))

@@ -63,10 +63,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(map(aligned, lines))
 
 
-def truncate(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
 def fit_to_terminal(text: str) -> str:
     """Cut each line to the terminal's width, if stdout is a terminal."""
     if not sys.stdout.isatty():
@@ -75,7 +71,7 @@ def fit_to_terminal(text: str) -> str:
 
     width = max(shutil.get_terminal_size().columns, _MIN_WIDTH)
     return "\n".join(
-        line if cell_len(line) <= width else set_cell_size(line, width - 3) + "..."
+        line if cell_len(line) <= width else set_cell_size(line, width - 1) + "…"
         for line in text.split("\n")
     )
 

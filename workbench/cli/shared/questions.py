@@ -52,9 +52,8 @@ async def _ask_field(name: str, field: Json, *, required: bool) -> Any:
     if about := field.get("description"):
         notice(f"  {about}")
     prompt = f"{field.get('title') or name}{' *' * required}{_hint(field)}"
-    prompt += (
-        "" if default is None else f" [{default if type(default) is str else compact(default)}]"
-    )
+    if default is not None:
+        prompt += f" [{default if isinstance(default, str) else compact(default)}]"
     while line := await read_line(f"{prompt}: "):
         try:
             if line.strip():

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
-from workbench.cli.shared.console import fit_to_terminal, notice, say, table, truncate, write
+from workbench.cli.shared.console import fit_to_terminal, notice, say, table, write
 from workbench.core import Workbench
 from workbench.runs.model.record import RunKind, RunRecord, RunStatus, RunSummary
 from workbench.runs.output import meter
 from workbench.runs.output.differences import differences
 from workbench.runs.output.text import describe_error, details, split_blobs
-from workbench.text import compact, plural
+from workbench.text import clipped, compact, plural
 from workbench.tokens.budget import shorten_text, shorten_value
 from workbench.tokens.counting import ENCODING
 
@@ -23,7 +23,7 @@ def runs_table(runs: Sequence[RunSummary]) -> str:
             run.id,
             run.status,
             _format_time(run.started),
-            truncate(run.agent or run.user, 16),
+            clipped(run.agent or run.user, 16),
             run.call_count,
             run.tokens.output,
             run.title,

@@ -25,10 +25,10 @@ from workbench.servers.config.dialects import (
 )
 from workbench.servers.config.model import ServerConfig
 from workbench.servers.config.resolve import resolve, untrusted_server
-from workbench.servers.config.secrets import describe, one_line
+from workbench.servers.config.secrets import describe
 from workbench.servers.config.self_reference import is_gateway
 from workbench.servers.config.user_file import read_user_list, user_list_path
-from workbench.text import Json
+from workbench.text import Json, one_line
 
 KIND = "servers"
 LIMIT_MB = 64  # Claude Code keeps its history in the same file as its servers.
@@ -69,7 +69,13 @@ def trusted_entries(trust: Trust, name: str) -> Entries:
     return table
 
 
-def upgraded(trusted: Entries, document: Json, path: Path) -> Entries:
+def change_trusted(trust: Trust, name: str, changes: Mapping[str, Json | None]) -> None:
+    """Set entries in a file's trusted version, or with None remove them. The others stay."""
+    table = {**trusted_entries(trust, name), **changes}
+    trust.approve(KIND, name, json.dumps({key: entry for key, entry in table.items() if entry}))
+
+
+def _upgraded(trusted: Entries, document: Json, path: Path) -> Entries:
     """Keep trusting the entries that version 0.1 trusted, which read less of them."""
     old, new = (entries(document, path, path.name, as_in_0_1=flag) for flag in (True, False))
     return {key: new[key] if entry == old.get(key) else entry for key, entry in trusted.items()}
@@ -164,7 +170,7 @@ class ServerConfigLoader:
         try:
             document = self._read_project_file(path, name)
             wanted = without_gateway(entries(document, path, name))
-            trusted = upgraded(trusted, document, path)
+            trusted = _upgraded(trusted, document, path)
         except ConfigError as error:
             collector.broken.append(str(error))
             wanted = trusted

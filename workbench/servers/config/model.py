@@ -14,7 +14,7 @@ from workbench.text import redacted
 
 # `install` sets it to the folders in which the user's shell finds the servers' programs.
 PATH_VARIABLE = "MCP_WORKBENCH_PATH"
-# And this to the variables that are only for the servers whose entries name them.
+# `install` sets it to the variables that are only for the servers whose entries name them.
 WITHHELD_VARIABLE = "MCP_WORKBENCH_WITHHELD"
 
 
@@ -60,9 +60,8 @@ class ServerConfig:
         withheld = {"MCP_WORKBENCH_TOKEN", *os.environ.get(WITHHELD_VARIABLE, "").split(",")}
         env = {key: value for key, value in os.environ.items() if key not in withheld}
         path = os.get_exec_path(env)
-        if added := [
-            f for f in env.get(PATH_VARIABLE, "").split(os.pathsep) if f and f not in path
-        ]:
+        wanted = env.get(PATH_VARIABLE, "").split(os.pathsep)
+        if added := [folder for folder in wanted if folder and folder not in path]:
             env["PATH"] = os.pathsep.join([*added, *path])
         return env | dict(self.env)
 

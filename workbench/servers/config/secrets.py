@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from workbench.servers.config.model import WITHHELD_VARIABLE
-from workbench.text import Json
+from workbench.text import Json, one_line
 
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|cookie|authorization|bearer|signature|apikey"
@@ -123,10 +123,6 @@ def with_references(
     return edited | ({"args": args} if args else {}), tuple(names.values())
 
 
-def one_line(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def _display_value(name: str, value: str) -> str:
     if _ONLY_REFERENCES.fullmatch(value):
         return value
@@ -153,6 +149,7 @@ def _redact(text: str, secrets: list[str]) -> str:
 
 
 def _in_words(entry: Json) -> Iterator[tuple[str, list[str]]]:
+    """Yield the URL or the command, and each argument, with the secrets in it."""
     before = ""
     for word in [entry.get("url") or entry.get("command", ""), *entry.get("args", ())]:
         follows_flag = re.fullmatch(r"-[\w-]+", before) and not re.search(r"^-|\s", word)
@@ -186,9 +183,8 @@ def _in_text(text: str) -> list[str]:
 
 def _is_secret_name(name: str) -> bool:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
-    return bool(_SECRET_NAME.search(_HARMLESS_NAME.sub("", name))) and not _METADATA_SUFFIX.search(
-        name
-    )
+    suggests_one = _SECRET_NAME.search(_HARMLESS_NAME.sub("", name))
+    return bool(suggests_one) and not _METADATA_SUFFIX.search(name)
 
 
 def _may_be_secret(value: str) -> bool:

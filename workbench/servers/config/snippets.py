@@ -26,20 +26,7 @@ _RUNNERS = re.compile(
     r"npx|uvx?|pipx|bunx?|pnpm|yarn|npm|node|deno|python[\d.]*|docker|podman|go|run|dlx|exec|tool|tsx"
 )
 _TAKE_A_VALUE = ("-e", "--env", "-v", "--mount", "--name", "--from", "--with", "--directory", "-p")
-_FILLERS = (
-    "mcp",
-    "server",
-    "www",
-    "api",
-    "index",
-    "main",
-    "dist",
-    "build",
-    "src",
-    "py",
-    "js",
-    "ts",
-)
+_FILLER = re.compile(r"mcp|server|www|api|index|main|dist|build|src|py|js|ts")
 
 
 def command_entry(words: Iterable[str], env: dict[str, str]) -> Json:
@@ -101,14 +88,13 @@ def guess_name(entry: Json) -> str:
     """Name a server after its host, package or script: `mcp-server-git` gives `git`."""
     if "url" in entry:
         host = re.sub(r"\.[a-z]+$", "", _host(entry["url"]))
-        return (
-            "local" if re.fullmatch(r"localhost|[\d.:]*", host) else _plain(host.split(".")[::-1])
-        )
+        is_local = re.fullmatch(r"localhost|[\d.:]*", host)
+        return "local" if is_local else _first_name(host.split(".")[::-1])
     words = [entry.get("command", ""), *entry.get("args", ())]
     for before, word in zip(["", *words], words, strict=False):
         path = PurePosixPath(re.sub(r"(?<=\w)(?:@|==|:)[^/]*$", "", word))
         if not (word.startswith("-") or before in _TAKE_A_VALUE or _RUNNERS.fullmatch(path.name)):
-            return _plain(path.parts[::-1])
+            return _first_name(path.parts[::-1])
     return "server"
 
 
@@ -119,9 +105,11 @@ def _host(url: str) -> str:
         return ""
 
 
-def _plain(candidates: Iterable[str]) -> str:
+def _first_name(candidates: Iterable[str]) -> str:
+    """Make a name of the first candidate that has any word besides fillers."""
     for candidate in candidates:
-        if kept := [it for it in re.findall(r"[a-z\d]+", candidate.lower()) if it not in _FILLERS]:
+        words = re.findall(r"[a-z\d]+", candidate.lower())
+        if kept := [word for word in words if not _FILLER.fullmatch(word)]:
             return "-".join(kept)[:30]
     return "server"
 
@@ -140,11 +128,12 @@ def _from_document(document: Json) -> Entries:
         for key in ("command", "url", "serverUrl", "httpUrl")
     )
     if is_entry:
-        [entry] = _from_document({"mcpServers": {"it": document}}).values()
+        [entry] = _from_document({"mcpServers": {"server": document}}).values()
         name = document.get("name")
         return {name if isinstance(name, str) and name else guess_name(entry): entry}
     if not document.keys() & KEYS:
-        document = {"mcpServers": {key: it for key, it in document.items() if isinstance(it, dict)}}
+        tables = {key: value for key, value in document.items() if isinstance(value, dict)}
+        document = {"mcpServers": tables}
     found = entries(document, Path(), _SOURCE)
     if not found:
         raise ConfigError(f'{_SOURCE} has no server. One needs a "command" or a "url".')
@@ -169,13 +158,9 @@ def _from_command(text: str) -> Entries:
     if re.search(r"\n|\s(?:&&?|\|\|?|[<>])(?:\s|$)|;(?:\s|$)|\$\(|`", unquoted):
         raise ConfigError("Give one command. No shell runs it, so for more write: sh -c '...'")
     words = [re.sub(r"^~(?=/|$)", "${HOME}", word) for word in split_words(line)]
-    if (
-        len(words) > 3
-        and words[0] in _AGENTS
-        and words[1] == "mcp"
-        and words[2] in ("add", "add-json")
-    ):
-        return _from_agent_command(words[3:], as_json=words[2] == "add-json")
+    match words:
+        case [agent, "mcp", "add" | "add-json" as verb, *rest] if agent in _AGENTS and rest:
+            return _from_agent_command(rest, as_json=verb == "add-json")
     words = words[words[:1] == ["env"] :]
     at = next((at for at, word in enumerate(words) if not _ASSIGNMENT.fullmatch(word)), len(words))
     if not "".join(words[at : at + 1]).strip():

@@ -1,4 +1,4 @@
-"""Compares two lists of a server's tools: what came, went and changed, and at what cost."""
+"""Compares two lists of a server's tools: those added, removed and changed, and their tokens."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,14 +45,14 @@ class ServerChanges:
     broken: tuple[BrokenSkill, ...] = ()
 
     def summary(self) -> str:
-        """Say it in a line: `1 tool added, 2 changed, +40 tokens. That breaks weekly-report.`"""
+        """Summarise in a line: `1 tool added, 2 changed, +40 tokens. That breaks weekly-report.`"""
         if not self.tools:
             return "Its tools have not changed."
-        counts = [(sum(it.kind is kind for it in self.tools), kind) for kind in ChangeKind]
+        counts = [(sum(tool.kind is kind for tool in self.tools), kind) for kind in ChangeKind]
         (number, kind), *rest = [pair for pair in counts if pair[0]]
         parts = [f"{plural(number, 'tool')} {kind}", *(f"{n:,} {each}" for n, each in rest)]
-        skills = ", ".join(dict.fromkeys(it.skill for it in self.broken))
-        text = f"{', '.join(parts)}, {sum(it.tokens for it in self.tools):+,} tokens."
+        skills = ", ".join(dict.fromkeys(broken.skill for broken in self.broken))
+        text = f"{', '.join(parts)}, {sum(tool.tokens for tool in self.tools):+,} tokens."
         return f"{text} That breaks {skills}." if skills else text
 
     def to_json(self) -> Json:
@@ -68,11 +68,9 @@ def compare_tools(before: Sequence[Json], after: Sequence[Json]) -> tuple[ToolCh
         elif name not in new:
             changes.append(ToolChange(name, ChangeKind.REMOVED, -_tokens(old[name])))
         elif old[name] != new[name]:
-            tokens, details = (
-                _tokens(new[name]) - _tokens(old[name]),
-                _details(old[name], new[name]),
-            )
-            changes.append(ToolChange(name, ChangeKind.CHANGED, tokens, tuple(details)))
+            tokens = _tokens(new[name]) - _tokens(old[name])
+            details = tuple(_details(old[name], new[name]))
+            changes.append(ToolChange(name, ChangeKind.CHANGED, tokens, details))
     return tuple(changes)
 
 

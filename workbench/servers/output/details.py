@@ -37,7 +37,7 @@ class ServerDetails:
     def fields(self) -> Iterator[tuple[str, str]]:
         """Yield a label and a line for each fact that is known, after the server's status."""
         state, info = self.state, self.info or ServerInfo()
-        counts = [plural(len(it), NOUNS[kind]) for kind, it in self.lists.items() if it]
+        counts = [plural(len(items), NOUNS[kind]) for kind, items in self.lists.items() if items]
         extra = f", and {self.instruction_tokens:,} of instructions" * bool(info.instructions)
         facts = {
             "has": ", ".join([plural(state.tools, "tool"), *counts]),
@@ -58,7 +58,7 @@ class ServerDetails:
             "capabilities": info.capabilities if info else {},
             "instructions": (info and info.instructions) or None,
             "instruction_tokens": self.instruction_tokens,
-            **{f"{NOUNS[kind]}s": len(it or ()) for kind, it in self.lists.items()},
+            **{f"{NOUNS[kind]}s": len(items or ()) for kind, items in self.lists.items()},
         }
 
 
@@ -78,14 +78,14 @@ def prompt_arguments(prompt: Json) -> list[Json]:
 
 def prompt_signature(prompt: Json) -> str:
     """Write a prompt with its arguments: `review(code, style?)`."""
-    names = (it["name"] + "?" * (not it.get("required")) for it in prompt_arguments(prompt))
+    names = (arg["name"] + "?" * (not arg.get("required")) for arg in prompt_arguments(prompt))
     return f"{prompt['name']}({', '.join(names)})"
 
 
 def messages_text(prompt: Json) -> str:
     """Write a rendered prompt for reading: each message under its role."""
     return "\n\n".join(
-        f"[{it['role']}]\n{content_text(it['content'])}" for it in prompt["messages"]
+        f"[{message['role']}]\n{content_text(message['content'])}" for message in prompt["messages"]
     )
 
 

@@ -1,5 +1,6 @@
 """What a lint of a server's tools finds, and how that is written for reading."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -30,14 +31,17 @@ class Finding:
 def grouped(findings: Sequence[Finding]) -> Iterator[tuple[Severity, str, str]]:
     """Yield each message once for a server, with the tools that it concerns. Errors come first."""
     groups: dict[tuple[Severity, str, str], list[str]] = {}
-    for it in sorted(
-        findings, key=lambda it: (it.severity is not Severity.ERROR, _LAST.get(it.rule, 0))
-    ):
-        groups.setdefault((it.severity, it.server, it.message), []).append(it.tool)
+    for finding in sorted(findings, key=_order):
+        key = finding.severity, finding.server, finding.message
+        groups.setdefault(key, []).append(finding.tool)
     for (severity, server, message), (first, *rest) in groups.items():
         names = [first, *(tool.removeprefix(f"{server}__") for tool in rest)]
         more = f" and {len(names) - _NAMED_TOOLS:,} more" * (len(names) > _NAMED_TOOLS)
         yield severity, ", ".join(names[:_NAMED_TOOLS]) + more, message
+
+
+def _order(finding: Finding) -> tuple[bool, int]:
+    return finding.severity is not Severity.ERROR, _LAST.get(finding.rule, 0)
 
 
 def findings_text(findings: Sequence[Finding]) -> str:
@@ -47,5 +51,9 @@ def findings_text(findings: Sequence[Finding]) -> str:
 
 
 def findings_total(findings: Sequence[Finding]) -> str:
-    counts = (plural(sum(it.severity is kind for it in findings), kind) for kind in Severity)
-    return ", ".join(counts) if findings else "Nothing to fix."
+    counts = Counter(finding.severity for finding in findings)
+    return (
+        ", ".join(plural(counts[kind], kind) for kind in Severity)
+        if findings
+        else "Nothing to fix."
+    )

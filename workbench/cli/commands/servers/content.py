@@ -12,7 +12,7 @@ from workbench.cli.shared.run_output import within_budget
 from workbench.cli.shared.session import workbench_command
 from workbench.core import Workbench
 from workbench.errors import CallError
-from workbench.servers.model import ListKind, ServerStatus
+from workbench.servers.model import ListKind
 from workbench.servers.output.details import content_text, messages_text, prompt_signature
 from workbench.text import Json, plural
 from workbench.tokens.counting import count
@@ -40,7 +40,10 @@ async def prompts(
             bench, bench.servers.get_prompt(server, name, arguments), messages_text, as_json
         )
     entries, status = await _list(bench, server, ListKind.PROMPTS)
-    rows = [(it["server"], prompt_signature(it), it.get("description")) for it in entries]
+    rows = [
+        (prompt["server"], prompt_signature(prompt), prompt.get("description"))
+        for prompt in entries
+    ]
     _show(bench, ("server", "prompt", "description"), rows, entries if as_json else None)
     return status
 
@@ -68,12 +71,14 @@ async def resources(
         uri = servers.fill_template(uri, arguments) if arguments or "{" in uri else uri
         return await _fetch(bench, servers.read_resource(server, uri), text, as_json)
     entries, status = await _list(bench, server, ListKind.RESOURCES, ListKind.TEMPLATES)
-    rows = [
-        (it["server"], it.get("uri") or it.get("uriTemplate"), it.get("mimeType"), it.get("name"))
-        for it in entries
-    ]
+    rows = [_resource_row(entry) for entry in entries]
     _show(bench, ("server", "resource", "type", "name"), rows, entries if as_json else None)
     return status
+
+
+def _resource_row(entry: Json) -> tuple[object, ...]:
+    uri = entry.get("uri") or entry.get("uriTemplate")
+    return entry["server"], uri, entry.get("mimeType"), entry.get("name")
 
 
 def _arguments(pairs: tuple[str, ...], target: str | None) -> dict[str, str]:
@@ -88,7 +93,7 @@ async def _list(bench: Workbench, server: str | None, *kinds: ListKind) -> tuple
     """Return the entries with their servers, and the exit status: 1 if a named server failed."""
     failed = []
 
-    async def of(name: str) -> list[Json]:
+    async def entries_of(name: str) -> list[Json]:
         try:
             lists = [await bench.servers.entries_to_show(name, kind) for kind in kinds]
             return [entry | {"server": name} for entries in lists for entry in entries]
@@ -97,11 +102,8 @@ async def _list(bench: Workbench, server: str | None, *kinds: ListKind) -> tuple
             notice(str(error))
             return []
 
-    off = (ServerStatus.DISABLED, ServerStatus.UNTRUSTED)
-    names = (
-        [server] if server else [it.name for it in bench.servers.states() if it.status not in off]
-    )
-    lists = await asyncio.gather(*map(of, names))
+    usable = [state.name for state in bench.servers.states() if state.status.may_start]
+    lists = await asyncio.gather(*map(entries_of, [server] if server else usable))
     return [entry for entries in lists for entry in entries], int(server in failed)
 
 
@@ -125,9 +127,10 @@ async def _fetch(
     try:
         result = await fetching
     except CallError as error:
-        say_json({"error": str(error), "kind": error.kind}) if as_json else notice(
-            f"error: {error}"
-        )
+        if as_json:
+            say_json({"error": str(error), "kind": error.kind})
+        else:
+            notice(f"error: {error}")
         return 1
     if as_json:
         say_json(result)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from workbench.cli.commands import server_config, server_dev
+from workbench.cli.commands.servers import develop, edit
+from workbench.cli.commands.servers.failure import report_failure
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import confirm, notice, say, say_json, say_table
 from workbench.cli.shared.options import Group, common_options, json_option, yes_option
 from workbench.cli.shared.run_output import within_budget
-from workbench.cli.shared.server_output import report_failure
 from workbench.cli.shared.session import with_workbench, workbench_command
 from workbench.core import Workbench
 from workbench.errors import CallError
@@ -45,14 +45,8 @@ def command(options: Options, cached: bool, as_json: bool) -> None:
         with_workbench(options, work)
 
 
-for _each in (
-    server_config.add,
-    server_config.remove,
-    server_dev.restart,
-    server_dev.watch,
-    server_dev.lint,
-):
-    command.add_command(_each)
+for _subcommand in (edit.add, edit.remove, develop.restart, develop.watch, develop.lint):
+    command.add_command(_subcommand)
 
 
 def _show(states: list[ServerState], root: Path) -> None:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from workbench.cli.commands.servers.failure import report_failure
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import confirm, notice, say, say_json
 from workbench.cli.shared.inputs import read_input
 from workbench.cli.shared.options import common_options, json_option, yes_option
-from workbench.cli.shared.server_output import report_failure
 from workbench.cli.shared.session import open_workbench, with_workbench
 from workbench.core import Workbench
 from workbench.errors import CallError, WorkbenchError
@@ -106,12 +106,8 @@ def _settle_secrets(plan: "NewServer", *, ask: bool) -> "NewServer":
 
 async def _connect(bench: Workbench, plan: "NewServer", as_json: bool) -> int:
     name, show = plan.name, notice if as_json else say
-    show(
-        visible(
-            f"Added {name} to {short_path(str(plan.path), bench.project.root)}: "
-            f"{plan.description()}"
-        )
-    )
+    place = short_path(str(plan.path), bench.project.root)
+    show(visible(f"Added {name} to {place}: {plan.description()}"))
     if other := bench.server_config.shadowed_by(plan):
         notice(f'In this project, the "{name}" of {other} is used in its place.')
     with contextlib.suppress(CallError):

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from workbench.cli.commands.servers.failure import report_failure
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import notice, say, say_json
 from workbench.cli.shared.options import json_option
 from workbench.cli.shared.run_output import within_budget
-from workbench.cli.shared.server_output import report_failure
 from workbench.cli.shared.session import workbench_command
 from workbench.core import Workbench
 from workbench.errors import CallError
 from workbench.servers.output.details import short_path
-from workbench.servers.output.findings import findings_text, findings_total
+from workbench.servers.output.findings import Severity, findings_text, findings_total
 from workbench.text import plural, visible
 
 if TYPE_CHECKING:
@@ -55,9 +55,8 @@ async def watch(bench: Workbench, name: str, paths: tuple[Path, ...], as_json: b
 
     async with contextlib.aclosing(bench.server_dev.restart_on_save(name, sources, ready)) as saves:
         async for saved, outcome in saves:
-            notice(
-                f"Saved: {', '.join(short_path(str(it), bench.project.root) for it in saved[:5])}"
-            )
+            names = (short_path(str(path), bench.project.root) for path in saved[:5])
+            notice(f"Saved: {', '.join(names)}")
             say(json.dumps(outcome.to_json())) if as_json else _show_restart(bench, outcome)
 
 
@@ -93,4 +92,4 @@ async def lint(bench: Workbench, names: tuple[str, ...], as_json: bool) -> int:
         if findings:
             say(within_budget(bench, visible(findings_text(findings))))
         notice(findings_total(findings))
-    return int(any(finding.severity == "error" for finding in findings))
+    return int(any(finding.severity is Severity.ERROR for finding in findings))

@@ -1,0 +1,1 @@
+"""The `servers` subcommands, and `prompts` and `resources`."""
