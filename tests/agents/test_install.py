@@ -218,6 +218,29 @@ def test_import_keeps_a_server_off_however_it_was_switched_off(project, home, do
     assert {name: it.disabled for name, it in servers(project).items()} == {"a": False, "b": True}
 
 
+def test_the_users_own_list_keeps_its_comments_through_a_move_and_an_import(project, home):
+    own = '// Mine.\n{\n\t"mcpServers": {\n\t\t"a": {"command": "x"} // Why.\n\t}\n}\n'
+    write(user_list_path(), own)
+    sample(project, "claude-code")
+    write(home / ".cursor/mcp.json", {"mcpServers": {"b": {"command": "y"}}})
+    run(install, "claude-code", "--move")
+    run(import_servers)
+    assert servers(project).keys() == {"old", "a", "b"}
+    run(uninstall, "claude-code")
+    text = user_list_path().read_text()
+    assert text.startswith("// Mine.") and '"a": {"command": "x"}, // Why.' in text
+
+
+def test_a_server_with_a_file_name_that_is_not_utf_8_moves_and_comes_back(project):
+    entry = {"command": "run", "args": ["caf\udce9"]}
+    path = write(project.root / ".mcp.json", {"mcpServers": {"a": entry}})
+    run(install, "claude-code", "--move")
+    assert servers(project)["a"].args == ("caf\udce9",)
+    path.write_text(path.read_text() + "\n")  # Edited since, so the backup is not used.
+    run(uninstall, "claude-code")
+    assert json.loads(path.read_text())["mcpServers"] == {"a": entry}
+
+
 gaps = st.sampled_from(["", " ", "\n", "/*, } #*/", " // , } #\n"])
 
 

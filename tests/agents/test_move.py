@@ -63,6 +63,12 @@ def claude(**permissions):
 
 
 POLICY = {"rule": [{"mcpName": "mock", "toolName": "echo", "decision": "deny", "priority": 9}]}
+UNTIDY_POLICY = {
+    "rule": [
+        {"mcpName": "mock", "decision": "allow", "priority": 90.5},
+        {"mcpName": "mock", "toolName": "echo", "decision": "DENY", "priority": 200},
+    ]
+}
 # The agent, its entry's keys, its file's other keys, its other files, and the calls' outcomes.
 RULES = [
     ("claude-code", {}, {}, claude(deny=["mcp__mock__echo"]), "deny run ask"),
@@ -90,6 +96,10 @@ RULES = [
     ("gemini", {"trust": True, "excludeTools": ["append"]}, {}, {}, "run deny run"),
     ("gemini", {"trust": True, "includeTools": ["wipe"]}, {}, {}, "deny deny run"),
     ("gemini", {"trust": True}, {}, {"~/.gemini/policies/a.toml": POLICY}, "deny run run"),
+    ("gemini", {}, {}, {"~/.gemini/policies/a.toml": UNTIDY_POLICY}, "deny run run"),
+    ("codex", {"enabled": "false"}, {}, {}, "deny deny deny"),
+    ("codex", {"default_tools_approval_mode": []}, {}, {}, "run ask ask"),
+    ("opencode", {}, {"tools": {"mock_echo": "false"}}, {}, "deny run run"),
     ("opencode", {}, {"tools": {"mock_*": False, "mock_wipe": True}}, {}, "deny deny run"),
     ("opencode", {}, {"permission": {"mock_echo": "ask", "mock_wipe": "deny"}}, {}, "ask run deny"),
     (

@@ -120,6 +120,7 @@ def test_variables_are_expanded_once(project, monkeypatch):
     [
         ({"command": "${UNSET}"}, "needs UNSET, which is not set. Export it, or write ${UNSET:-}."),
         ({"comand": "run"}, 'Did you mean "command"?'),
+        ({"command": "run", "envFile": "\ud800"}, 'other than text in "envFile"'),
         ({"command": "run", "args": "-v"}, 'must have a list as its "args"'),
         ({"command": "run", "envFile": "absent"}, "needs a file"),
         ({"type": "ws", "url": URL}, "has the type 'ws'"),
@@ -132,6 +133,44 @@ def test_bad_entry_fails_alone(project, entry, said):
     bad, good = found(project, {"bad": entry, "good": {"command": "run"}}, trusted=True).servers()
     assert said in bad.problem and '"bad"' in bad.problem
     assert good.problem is None
+
+
+def test_an_empty_key_is_not_called_misspelt(project):
+    [server] = found(project, {"a": {"command": ""}}, trusted=True).servers()
+    assert server.problem.endswith('needs a "command" or a "url".')
+
+
+@pytest.mark.parametrize(
+    "keys", [{"timeout": "90000"}, {"startup_timeout_sec": " 90.0", "tool_timeout_sec": "90"}]
+)
+def test_a_quoted_timeout_counts(project, keys):
+    [server] = found(project, {"a": {"command": "run"} | keys}, trusted=True).servers()
+    assert (server.connect_seconds, server.call_seconds) == (90, 90)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        None,
+        [],
+        10**400,
+        True,
+        "nan",
+        {"authServerMetadataUrl": "http://[/.well-known/openid-configuration"},
+    ],
+    ids=["null", "list", "huge", "true", "nan", "bad URL"],
+)
+def test_an_odd_value_in_an_optional_key_affects_no_other_server(project, value):
+    keys = ("env_http_headers", "timeout", "tool_timeout_sec", "oauth", "scopes", "roots")
+    table = {key: {"url": URL, key: value} for key in keys} | {"good": {"command": "run"}}
+    *others, good = found(project, table, trusted=True).servers()
+    assert good.problem is None and len(others) == len(keys)
+    assert not any(server.call_seconds for server in others)
+
+
+def test_a_quoted_version_of_the_users_list_is_not_called_newer(project):
+    write(user_list_path(), {"version": "1"})
+    assert "must be 1, with no quotes" in ProjectConfig(project, Options()).broken()[0]
 
 
 def test_changed_config_keeps_the_trusted_servers_in_force(project):

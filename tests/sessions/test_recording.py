@@ -23,11 +23,11 @@ from tests.gateway.support import (
 from tests.gateway.test_relay import CRM
 from tests.support.bench import flags, mock_options, until
 from tests.support.paths import quirks
+from workbench.agents.server_edits import editing_user_list
 from workbench.errors import PermissionDeniedError
 from workbench.gateway.server import Gateway
 from workbench.runs.model.session import Waste
 from workbench.runs.output.timeline import answer_text
-from workbench.servers.config.user_file import editing_user_list
 from workbench.text import compact
 from workbench.tokens.counting import count
 

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,6 +49,22 @@ class ConfigFile:
                 if _canonical(edited.document(), keys) == _canonical(expected, keys):
                     return edited
         raise ConfigError(f'{self.path}: cannot edit "{keys[-1]}" safely. Change it yourself.')
+
+    def updated(self, wanted: Json) -> "ConfigFile":
+        """Return the file with this content, by editing only the values that differ."""
+        file = self
+        for keys, value in _differences(self.document(), wanted):
+            file = file.changed(keys, value)
+        return file
+
+
+def _differences(old: Json, new: Json, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    for key in old | new:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from _differences(before, after, (*keys, key))
+        elif before != after:
+            yield (*keys, key), after
 
 
 def _put(table: Any, keys: Keys, value: Any) -> None:

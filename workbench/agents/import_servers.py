@@ -9,15 +9,11 @@ from pathlib import Path
 from workbench.agents.config_file import ConfigFile
 from workbench.agents.movable import TOOL_FILTERS
 from workbench.agents.registry import Agent, actual_path
+from workbench.agents.server_edits import editing_user_list
 from workbench.errors import ConfigError
 from workbench.servers.config.dialects import entries, project_entries, projects_disabling
 from workbench.servers.config.loader import without_gateway
-from workbench.servers.config.user_file import (
-    disable_for_project,
-    editing_user_list,
-    read_user_list,
-    table_for,
-)
+from workbench.servers.config.user_file import disable_for_project, read_user_list, table_for
 from workbench.text import Json
 
 

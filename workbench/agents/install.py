@@ -24,6 +24,7 @@ from workbench.agents.movable import describe_permissions, unmovable_reason
 from workbench.agents.permissions.model import Permissions
 from workbench.agents.permissions.readers import AgentSettings, blocks_gateway
 from workbench.agents.registry import Agent, actual_path
+from workbench.agents.server_edits import editing_user_list
 from workbench.errors import ConfigError, StorageError, WorkbenchError
 from workbench.files import write_atomically
 from workbench.project.folders import Project
@@ -46,7 +47,7 @@ from workbench.servers.config.dialects import (
 from workbench.servers.config.loader import change_trusted, trusted_entries
 from workbench.servers.config.secrets import describe
 from workbench.servers.config.self_reference import NAME, is_gateway
-from workbench.servers.config.user_file import editing_user_list, read_user_list, table_for
+from workbench.servers.config.user_file import read_user_list, table_for
 from workbench.text import Json, one_line, plural
 
 logger = logging.getLogger(__name__)

@@ -37,11 +37,11 @@ def with_member(text: str, keys: Keys, value: Any) -> str:
         opening = member.value
     for inner in reversed(keys[depth:]):
         value = {inner: value}
-    written = json.dumps(value, indent=unit, ensure_ascii=False).replace("\n", "\n" + unit * depth)
+    written = _dumps(value, unit).replace("\n", "\n" + unit * depth)
     if member:
         return text[: member.value] + written + text[member.end :]
     at = len(text[:closing].rstrip())
-    added = f"\n{unit * depth}{json.dumps(key, ensure_ascii=False)}: {written}"
+    added = f"\n{unit * depth}{_dumps(key, unit)}: {written}"
     gap = text[at:closing] if "\n" in text[at:closing] else "\n" + unit * (depth - 1)
     last = members[-1].end if members else at
     comma = "," if members and "," not in bare[last:closing] else ""
@@ -70,6 +70,15 @@ def without_member(text: str, keys: Keys) -> str:
     for begin, end in sorted(cuts, reverse=True):
         text = text[:begin] + text[end:]
     return without_member(text, keys)  # A key may be written twice.
+
+
+def _dumps(value: Any, indent: str) -> str:
+    """Serialise to JSON, escaping only the lone surrogates, which no encoding can hold."""
+    return (
+        json.dumps(value, indent=indent, ensure_ascii=False)
+        .encode(errors="backslashreplace")
+        .decode()
+    )
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:

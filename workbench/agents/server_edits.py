@@ -1,6 +1,8 @@
-"""Adds or removes one server in a config file, and trusts that change alone."""
+"""Adds and removes servers in a config file, and trusts those changes alone."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -95,6 +97,16 @@ class ServerFile:
 
     def _trusted(self) -> dialects.Entries:
         return trusted_entries(Trust(self.project), self._trust_name) if self._trust_name else {}
+
+
+@contextmanager
+def editing_user_list() -> Iterator[Json]:
+    """Yield the user's list to change in place, and then save it with its comments and layout."""
+    with locked("servers"):
+        document = user_file.read_user_list()
+        file = ConfigFile.read(user_file.user_list_path())
+        yield document
+        write_atomically(file.path.resolve(), file.updated(document).encoded(), private=True)
 
 
 def _table_of(document: Json) -> Keys:

@@ -1,6 +1,7 @@
 """Reads config files and parses TOML and JSONC. No error quotes the text: it may be secret."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -71,6 +72,15 @@ def as_document(data: Mapping[str, Any], source: str) -> Json:
         return dict(json.loads(json.dumps(data, default=plain)))
     except (TypeError, ValueError, RecursionError) as error:
         raise ConfigError(f"{source} must hold only JSON values: {error}.") from None
+
+
+def as_number(value: Any) -> float:
+    """Read a config's number, quoted or not. Anything else gives 0."""
+    try:
+        number = float(str(value))
+    except ValueError:
+        return 0
+    return number if math.isfinite(number) else 0
 
 
 def parse_toml(text: str, source: str) -> Json:

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,14 @@ from workbench.agents.config_file import ConfigFile
 from workbench.agents.permissions.model import Action, Applies, Permissions, Rule
 from workbench.agents.registry import Agent
 from workbench.catalog.tools.schemas import as_dict
-from workbench.project.documents import read_config
+from workbench.project.documents import as_number, read_config
 from workbench.project.settings.model import ToolHints
-from workbench.servers.config.dialects import allow_list, project_part, raw_entries
+from workbench.servers.config.dialects import allow_list, is_switched_off, project_part, raw_entries
 from workbench.servers.config.self_reference import NAME
 from workbench.text import Json
 
 _ACTIONS: tuple[Action, ...] = ("deny", "ask", "allow")  # Strictest first.
+_CODEX_ASKS = {"auto": Applies.TO_RISKY, "writes": Applies.TO_WRITES}  # By approval mode.
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class AgentSettings:
     def permissions(self, server: str, moved: Json | None = None) -> Permissions:
         """Return what the agent allows of a server. `moved` is its entry from before a move."""
         entry = self.entries.get(server, moved)
-        if entry and (entry.get("enabled") is False or entry.get("disabled") is True):
+        if is_switched_off(entry):
             return Permissions(refusal="is switched off")
         return _READERS.get(self.agent.name, _by_entry)(self, server, entry)
 
@@ -142,14 +143,11 @@ def _codex(settings: AgentSettings, server: str, entry: Json | None) -> Permissi
         name: as_dict(own).get("approval_mode") for name, own in as_dict(entry.get("tools")).items()
     }
     for name in [*modes, None] if listed is None else _names(listed):
-        mode = "approve" if never_asks else modes.get(name or "") or default
+        mode = "approve" if never_asks else str(modes.get(name or "") or default or "auto")
         pattern = "*" if name is None else glob.escape(name)
-        origin = f'the approval mode "{mode}" in {where}' if mode not in (None, "auto") else ""
-        applies = {None: Applies.TO_RISKY, "auto": Applies.TO_RISKY, "writes": Applies.TO_WRITES}
+        origin = f'the approval mode "{mode}" in {where}' if mode != "auto" else ""
         if mode != "approve":
-            rules.append(
-                Rule(pattern, "ask", origin, applies.get(mode and str(mode), Applies.ALWAYS))
-            )
+            rules.append(Rule(pattern, "ask", origin, _CODEX_ASKS.get(mode, Applies.ALWAYS)))
         rules.append(Rule(pattern, "allow", origin if mode == "approve" else ""))
     if listed is not None:
         rules.append(Rule("*", "deny", f"enabled_tools in {where}"))
@@ -176,27 +174,15 @@ def _gemini(settings: AgentSettings, server: str, entry: Json | None) -> Permiss
             return Permissions(refusal=f"is not in mcp.allowed in {path}")
     prefix, where = settings.agent.prefix(server), f"Gemini CLI's entry for {server}"
 
-    def qualified(name: str) -> str:
-        bare = name.partition("(")[0].removeprefix(f"{server}__")
-        return bare if bare.startswith("mcp_") else prefix + bare
-
+    qualified = partial(_gemini_name, prefix, server)
     policies = []
     for path, listed in settings.find("rule"):
-        for rule in map(as_dict, _list(listed)):
-            names = _names(rule.get("toolName", "*"))
-            if rule.get("mcpName") in (server, "*"):
-                patterns = [qualified(name) for name in names]
-            else:
-                patterns = (
-                    [] if "mcpName" in rule else [n for n in names if n.startswith(("mcp_", "*"))]
-                )
-            action = {"allow": "allow", "deny": "deny"}.get(str(rule.get("decision")), "ask")
-            conditional = rule.keys() & {"argsPattern", "toolAnnotations", "modes", "subagent"}
-            for pattern in patterns:
-                own = Rule(pattern, _action(action), f"a rule in {path}")
-                if conditional and action != "allow" and Permissions(prefix, (own,)).relevant():
-                    return Permissions(refusal=f"has a rule with a condition in {path}")
-                policies += [] if conditional else [(str(rule.get("priority", 0)).zfill(4), own)]
+        for policy in map(as_dict, _list(listed)):
+            own = _gemini_policy_rules(policy, prefix, server, f"a rule in {path}")
+            if not policy.keys() & {"argsPattern", "toolAnnotations", "modes", "subagent"}:
+                policies += [(as_number(policy.get("priority")), rule) for rule in own]
+            elif any(rule.action != "allow" for rule in Permissions(prefix, own).relevant()):
+                return Permissions(refusal=f"has a rule with a condition in {path}")
 
     def listed_in(key: str, action: Action) -> list[Rule]:
         # A bare name may be a built-in tool's, so it restricts this server's and grants nothing.
@@ -224,6 +210,24 @@ def _gemini(settings: AgentSettings, server: str, entry: Json | None) -> Permiss
         ]
         return Permissions(prefix, (*only, Rule("*", "deny", f"includeTools in {where}")))
     return permissions
+
+
+def _gemini_name(prefix: str, server: str, name: str) -> str:
+    """Return Gemini CLI's full name for a tool, which a setting may write in several ways."""
+    bare = name.partition("(")[0].removeprefix(f"{server}__")
+    return bare if bare.startswith("mcp_") else prefix + bare
+
+
+def _gemini_policy_rules(policy: Json, prefix: str, server: str, origin: str) -> tuple[Rule, ...]:
+    """Convert one `[[rule]]` of a policy file, as far as it may concern this server."""
+    names = _names(policy.get("toolName", "*"))
+    if "mcpName" not in policy:
+        patterns = [name for name in names if name.startswith(("mcp_", "*"))]
+    elif policy["mcpName"] in (server, "*"):
+        patterns = [_gemini_name(prefix, server, name) for name in names]
+    else:
+        patterns = []
+    return tuple(Rule(pattern, _action(policy.get("decision")), origin) for pattern in patterns)
 
 
 def _opencode(settings: AgentSettings, server: str, entry: Json | None) -> Permissions:
@@ -295,9 +299,10 @@ _READERS: dict[str, Callable[[AgentSettings, str, Json | None], Permissions]] = 
 
 
 def _action(value: Any) -> Action:
-    """Read OpenCode's value for a tool. Of a table of patterns, take the strictest."""
+    """Read a rule's decision. Of a table of patterns take the strictest, and if in doubt ask."""
     values = list(value.values()) if isinstance(value, dict) else [value]
-    words = ["allow" if each is True else "deny" if each is False else each for each in values]
+    written = (str(each).strip().lower() for each in values)
+    words = [{"true": "allow", "false": "deny"}.get(word, word) for word in written]
     return next((action for action in _ACTIONS if action in words), "ask")
 
 

@@ -28,7 +28,7 @@ KEYS = {name: [field.name for field in fields(table)] for name, table in _TABLES
 def validate_settings(document: Json, source: str) -> Settings:
     version = document.pop("version", VERSION)
     if type(version) is not int or version < 1:
-        raise ConfigError(f"{source}: version must be {VERSION}.")
+        raise ConfigError(f"{source}: version must be {VERSION}, with no quotes.")
     if version > VERSION:
         raise ConfigError(f"{source} is for a newer mcp-workbench (version {version}). Upgrade.")
     try:

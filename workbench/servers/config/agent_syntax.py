@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from workbench.catalog.tools.schemas import as_dict
+from workbench.project.documents import as_number
 from workbench.text import Json
 
 DOLLAR = "${$}"  # Expands to a dollar sign.
@@ -76,7 +77,8 @@ def with_options(entry: Json, raw: Json, document: Json) -> Json:
         }
         options["oauth"] = {key: str(value) for key, value in oauth.items() if value} | own
         # Codex leaves such a header out if its variable is not set.
-        optional = {name: f"${{{var}:-}}" for name, var in raw.get("env_http_headers", {}).items()}
+        variables = as_dict(raw.get("env_http_headers"))
+        optional = {name: f"${{{var}:-}}" for name, var in variables.items() if var}
         options["headers"] = entry.get("headers", {}) | optional
     return entry | {key: value for key, value in options.items() if value}
 
@@ -104,10 +106,11 @@ def _gemini_variable(match: re.Match[str], key: str) -> str:
 
 
 def _seconds(value: Any, units: int) -> float | None:
-    return value / units if type(value) in (int, float) and 0 < value / units < 10**6 else None
+    seconds = as_number(value) / units
+    return seconds if 0 < seconds < 10**6 else None
 
 
 def _issuer(metadata_url: str) -> str:
     """Return the authorization server whose metadata is at a well-known URL."""
-    parts = urlsplit(metadata_url) if _METADATA_PATH.search(metadata_url) else None
-    return f"{parts.scheme}://{parts.netloc}{_METADATA_PATH.sub('', parts.path)}" if parts else ""
+    issuer, found = _METADATA_PATH.subn("", re.split("[?#]", metadata_url)[0])
+    return issuer if found else ""

@@ -11,6 +11,7 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+from workbench.catalog.tools.schemas import as_dict, as_list
 from workbench.errors import ConfigError
 from workbench.project.documents import parse_jsonc, parse_toml
 from workbench.servers.config.agent_syntax import map_strings, translate, with_options
@@ -47,6 +48,8 @@ _TYPES = {
     "sse": "sse",
 }
 _URL_KEYS = ("httpUrl", "serverUrl", "url")
+# No process or path can take these. The other surrogates stand for a file name's raw bytes.
+_NOT_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 class _BadEntry(Exception):
@@ -129,24 +132,24 @@ def allow_list(document: Json) -> list[Any]:
 
 
 def _projects(document: Json) -> dict[str, Json]:
-    projects = document.get(PROJECTS)
-    listing = projects.items() if isinstance(projects, dict) else ()
-    return {root: part for root, part in listing if isinstance(part, dict)}
+    return {root: as_dict(part) for root, part in as_dict(document.get(PROJECTS)).items()}
 
 
 def _list_at(table: Any, key: str) -> list[Any]:
-    names = table.get(key) if isinstance(table, dict) else None
-    return names if isinstance(names, list) else []
+    return as_list(as_dict(table).get(key))
 
 
 def _is_disabled(name: str, raw: Any, document: Json) -> bool:
     """Check the entry's own flags, Claude Code's disabled list, and Gemini CLI's two lists."""
     allowed = allow_list(document) or [name]
     named = _list_at(document, DISABLED) + _list_at(document.get("mcp"), "excluded")
-    switches = raw if isinstance(raw, dict) else {}
-    # People quote these, and a server that was meant to be off must not start.
-    off, on = (str(switches.get(key)).strip().lower() for key in ("disabled", "enabled"))
-    return name in named or name not in allowed or off in _YES or on in _NO
+    return name in named or name not in allowed or is_switched_off(raw)
+
+
+def is_switched_off(raw: Any) -> bool:
+    """Check an entry's own flags. People quote them, and the server must still stay off."""
+    off, on = (str(as_dict(raw).get(key)).strip().lower() for key in ("disabled", "enabled"))
+    return off in _YES or on in _NO
 
 
 def normalise(name: str, raw: Any, document: Json, path: Path, *, as_in_0_1: bool = False) -> Json:
@@ -192,7 +195,9 @@ def _entry(raw: Any, *, gemini: bool) -> Json:
         entry = _remote_entry(raw, kind, url_key)
     else:
         wanted = ["command"] if kind == "stdio" else ["url"] if kind else ["command", "url"]
-        hint = next(filter(None, (did_you_mean(key, wanted) for key in raw)), "")
+        hint = next(
+            filter(None, (did_you_mean(key, wanted) for key in raw if key not in wanted)), ""
+        )
         raise _BadEntry("needs a " + " or a ".join(f'"{key}"' for key in wanted) + f".{hint}")
     if gemini:
         entry = map_strings(entry, lambda text: re.sub(r"\$([A-Z_][A-Z0-9_]*)\b", r"${\1}", text))
@@ -249,7 +254,7 @@ def _remote_entry(raw: Json, kind: str, url_key: str) -> Json:
 def _oauth(raw: Any) -> dict[str, str]:
     """Return the OAuth options with snake-case keys, from `clientId` or `CLIENT_ID` alike."""
     options = {}
-    for key, value in raw.items() if isinstance(raw, dict) else ():
+    for key, value in as_dict(raw).items():
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
         if value is not None and name != "enabled" and not isinstance(value, dict):
             words = _strings(value if isinstance(value, list) else [value], "oauth")
@@ -258,7 +263,7 @@ def _oauth(raw: Any) -> dict[str, str]:
 
 
 def _string(value: Any, key: str) -> str:
-    if not isinstance(value, str | int | float) or "\0" in str(value):
+    if not isinstance(value, str | int | float) or _NOT_TEXT.search(str(value)):
         raise _BadEntry(f'has something other than text in "{key}".')
     return str(value).lower() if isinstance(value, bool) else str(value)
 

@@ -1,15 +1,10 @@
 """The user's own servers: an owner-only list that every project reads."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from workbench.errors import ConfigError
-from workbench.files import write_atomically
 from workbench.project.documents import read_config
 from workbench.project.folders import user_config
-from workbench.project.locks import locked
 from workbench.servers.config.dialects import DISABLED, parse_document
 from workbench.text import Json
 
@@ -24,7 +19,9 @@ def read_user_list() -> Json:
     path = user_list_path()
     text = read_config(path, limit_mb=16) if path.exists() else ""
     document = {"version": VERSION} | parse_document(text, path, str(path))
-    if type(document["version"]) is not int or document["version"] > VERSION:
+    if type(document["version"]) is not int:
+        raise ConfigError(f'{path}: "version" must be {VERSION}, with no quotes.')
+    if document["version"] > VERSION:
         raise ConfigError(f"{path} is from a newer mcp-workbench. Upgrade this one.")
     return document
 
@@ -49,12 +46,3 @@ def _table(document: Json, *keys: str) -> Json:
         if not isinstance(table, dict):
             raise ConfigError(f'{user_list_path()}: "{key}" must be an object.')
     return table
-
-
-@contextmanager
-def editing_user_list() -> Iterator[Json]:
-    with locked("servers"):
-        document = read_user_list()
-        yield document
-        text = json.dumps(document, indent=2) + "\n"
-        write_atomically(user_list_path().resolve(), text, private=True)
