@@ -58,6 +58,16 @@ async def test_the_next_script_stops_and_is_stepped_over_in_and_out(project):
         assert (await agent.run("1")).status is RunStatus.OK
 
 
+async def test_a_breakpoint_is_set_on_the_cursors_line_after_leading_blank_lines(project):
+    async with watching(project) as (app, agent):
+        await stopped(app, agent, "\n\nx = 1\ny = 2\nz = 3\n", "3")
+        await app.sees("▶ 3")
+        await app.press("down", "down", "b")
+        await app.sees("●  5")
+        await app.press("c")
+        await app.sees("at line 5")
+
+
 async def test_a_change_reaches_the_script_and_an_evaluation_does_not_reach_the_agent(project):
     async with watching(project) as (app, agent):
         run = await stopped(app, agent, SCRIPT, "8")

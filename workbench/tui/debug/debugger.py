@@ -93,11 +93,11 @@ class Debugger(DebugPanel):
             self.post_message(self.Rewind(self._record.id, conditions))
 
     def action_breakpoint(self) -> None:
-        line = self._source.cursor + 1
+        line = self._source.line
         self._set_breakpoint(line, None if line in self._conditions() else "")
 
     async def action_condition(self) -> None:
-        line = self._source.cursor + 1
+        line = self._source.line
         await self.app.push_screen(
             ask_condition(line, self._conditions().get(line, "")),
             lambda text: None if text is None else self._set_breakpoint(line, text.strip()),

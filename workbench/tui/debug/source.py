@@ -26,6 +26,11 @@ class SourceView(Rows[int]):
         self._breakpoints: Mapping[int, str] = {}
         self._left = 0
 
+    @property
+    def line(self) -> int:
+        """The number of the cursor's line. Leading blank lines are not shown, but they count."""
+        return self.current or 1
+
     def read(self, source: str) -> None:
         if source == self._source:
             return

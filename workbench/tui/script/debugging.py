@@ -23,10 +23,6 @@ class SkillCode(SourceView):
         self.by_file: dict[str, dict[int, str]] = {}
 
     @property
-    def line(self) -> int:
-        return self.current or 1
-
-    @property
     def breakpoints(self) -> dict[int, str]:
         return self.by_file.setdefault(self.file, {})
 
