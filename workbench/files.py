@@ -43,7 +43,7 @@ def read_store(path: Path, version: int, parse: Callable[[Any], T], if_damaged: 
         return None
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         raise StorageError(f"{path} is damaged. {if_damaged}") from None
 
 

@@ -134,7 +134,14 @@ def test_restoring_drafts_after_a_clean_exit_imports_no_lock_library(project, mo
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [(json.dumps({"version": 2}), "newer version"), ("{", "Cannot read")]
+    ("text", "said"),
+    [
+        (json.dumps({"version": 2}), "from a newer"),
+        ("{", "damaged"),
+        ("[" * 100_000, "damaged"),
+        (json.dumps({"version": 1, "scripts": [vars(Script(cursor=(1e999, 0)))]}), "damaged"),
+    ],
+    ids=["newer", "cut", "deep", "infinite"],
 )
 def test_drafts_that_cannot_be_used_are_named_and_left_alone(project, text, said):
     path = Drafts(project).folder / "other.json"

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from workbench.errors import StorageError
-from workbench.files import private_folder, write_atomically
+from workbench.files import private_folder, read_store, write_atomically
 from workbench.project.folders import Project, user_data
 from workbench.text import Json
 from workbench.tui.script.document import Script
@@ -41,15 +41,11 @@ class Drafts:
             if path.with_suffix(".lock").exists() and not self._lock(path):
                 continue
             try:
-                data = json.loads(path.read_bytes())
-                if data["version"] != VERSION:
-                    self.problems.append(f"{path} holds drafts of a newer version. Upgrade.")
-                    continue
-                scripts = [_script(entry) for entry in data["scripts"]]
-            except FileNotFoundError:  # Another app has just taken it over.
+                scripts = read_store(path, VERSION, _scripts, "Mend these drafts, or delete them.")
+            except StorageError as error:
+                self.problems.append(str(error))
                 continue
-            except (OSError, ValueError, LookupError, TypeError, AttributeError):
-                self.problems.append(f"Cannot read the drafts in {path}. Mend or delete it.")
+            if scripts is None:  # Another app has just taken it over.
                 continue
             self._adopted.append(path)
             seen = {(script.path or script.title, script.code) for script in restored}
@@ -107,6 +103,10 @@ def _newest_first(path: Path) -> float:
 
 def _stored(script: Script) -> Json:
     return vars(script) | {"path": script.path and str(script.path)}
+
+
+def _scripts(stored: Json) -> list[Script]:
+    return [_script(entry) for entry in stored["scripts"]]
 
 
 def _script(data: Json) -> Script:
