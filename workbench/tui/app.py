@@ -282,7 +282,7 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
         self._notices.show(messages.Notice("", topic="core"))
 
     def on_toast(self, message: messages.Toast) -> None:
-        self.clear_notifications()
+        self.call_later(self.clear_notifications)  # In the queue, where `notify` puts a toast.
         if message.text:
             self.notify(visible(message.text), markup=False, timeout=3)
 

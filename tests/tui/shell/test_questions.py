@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from tests.support.bench import mock_options
 from tests.support.protocol_server import EMAIL, entry
-from tests.tui.support import running, script
+from tests.tui.support import editing, running, script
 from workbench.core import Workbench
+from workbench.servers.model import Question
+from workbench.tui.shell.question_form import QuestionForm
 
 
 async def test_an_agents_question_is_asked_in_the_app_and_withdrawn_with_its_call(project):
@@ -25,3 +27,13 @@ async def test_an_agents_question_is_asked_in_the_app_and_withdrawn_with_its_cal
         await app.sees("crm asks")
         run.cancel()
         await app.until(lambda: "crm asks" not in app.screen)
+
+
+async def test_a_checkbox_shows_its_state_without_colour(project):
+    days = {"type": "array", "items": {"enum": ["mon", "tue"]}, "default": ["tue"]}
+    schema = {"properties": {"send": {"type": "boolean", "default": True}, "days": days}}
+    async with editing(project, "") as app:
+        await app.app.push_screen(QuestionForm(Question("crm", "Send it?", schema, None)))
+        await app.sees("▐X▌ yes", "▐ ▌ mon", "▐X▌ tue")
+        await app.press("space")
+        await app.sees("▐ ▌ yes")

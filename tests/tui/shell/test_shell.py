@@ -19,9 +19,17 @@ from workbench.project.options import Options
 from workbench.sandbox import runtime
 from workbench.tui import preferences
 from workbench.tui.keys import ACTIONS
-from workbench.tui.messages import Notice
+from workbench.tui.messages import Notice, Toast
 from workbench.tui.shell import notices
 from workbench.tui.shell.palette import choices
+
+
+async def test_a_toast_replaces_one_that_was_posted_just_before_it(project):
+    async with editing(project, "") as app:
+        for text in ("Calling it.", "", "It is done."):
+            app.app.post_message(Toast(text))
+        await app.sees("It is done.")
+        assert "Calling it." not in app.screen
 
 
 async def test_every_view_keeps_the_way_out_in_80_columns(project):

@@ -32,6 +32,13 @@ async def in_table(app):
     await app.sees("s Sort")
 
 
+async def test_a_name_with_an_escape_sequence_never_reaches_the_filters_input(project):
+    async with editing(project, '[{"a\\x1b[2J": 1}]') as app:
+        await in_table(app)
+        await app.press("equals_sign")
+        await app.sees("not one short line")
+
+
 async def test_rows_open_as_a_table_under_the_prints(project, snapshot):
     async with editing(project, ORDERS) as app:
         await in_table(app)

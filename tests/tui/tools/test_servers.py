@@ -17,6 +17,7 @@ from workbench.project.options import Options
 from workbench.servers.config.user_file import user_list_path
 from workbench.servers.model import Direction, WireEvent
 from workbench.servers.output.wire import WireMessage
+from workbench.tui.tools.arguments_form import Argument, ArgumentsForm
 
 SECRET = "ghp_abcdefghijklmnop1234"
 SCROLLBAR = r"(?m).(?=│$)"  # Its column. It is drawn a frame after the text.
@@ -153,6 +154,28 @@ async def test_a_prompt_and_a_template_are_completed_by_the_server(project, snap
         await app.sees("suggestions")
         await app.type("a b\n")
         await app.sees("crm://days/a%20b: returned")
+
+
+async def test_a_word_typed_ahead_reaches_the_list_of_resources_and_sets_no_rule(project):
+    async with on(project, {"crm": protocol_server.entry()}) as app:
+        await app.press("f2")
+        await app.sees("1 template")
+        await app.press("down")
+        app.burst(*"edays")
+        await app.sees("Resources of crm", " days ")
+        assert not (project.root / "mcp-workbench.toml").exists()
+
+
+async def test_a_suggestion_with_an_escape_sequence_is_not_offered(project):
+    async def complete(name, text, others):
+        return ["\x1b[2Jwiped", "tidy"]
+
+    async with empty(project) as app:
+        form = ArgumentsForm("Fill in", "", [Argument("to", True)], {}, complete)
+        await app.app.push_screen(form)
+        await app.sees("tidy")
+        await app.press("down", "enter")
+        assert form.values == {"to": "tidy"}
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)

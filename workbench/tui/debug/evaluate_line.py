@@ -3,6 +3,7 @@
 from textual.message import Message
 from textual.widgets import Input
 
+from workbench.text import visible
 from workbench.tui.keys import action, key_of
 
 
@@ -34,8 +35,8 @@ class EvaluateLine(Input):
         self.on_keys_rebound()
 
     def begin(self, text: str) -> None:
-        self.value = text
-        self.cursor_position = len(text)
+        self.value = visible(text)
+        self.cursor_position = len(self.value)
 
     async def action_submit(self) -> None:
         await super().action_submit()

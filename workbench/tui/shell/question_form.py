@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input, Select, SelectionList, Static
+from textual.widgets import Button, Input, Select, Static
 
 from workbench.catalog.tools.forms import choices, parse_value
 from workbench.catalog.tools.schemas import as_dict
@@ -16,6 +16,7 @@ from workbench.text import Json
 from workbench.tui.keys import ACTIONS, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import styles
+from workbench.tui.widgets.checkbox import Checkbox, SelectionList
 from workbench.tui.widgets.clipboard import open_url
 from workbench.tui.widgets.dialogs import Dialog, buttons
 
@@ -92,7 +93,7 @@ class QuestionForm(Dialog[Json]):
         return value
 
 
-def _field(schema: Json) -> Input | Checkbox | Select[str] | SelectionList[str]:
+def _field(schema: Json) -> Input | Checkbox | Select[str] | SelectionList:
     default = schema.get("default")
     if schema.get("type") == "boolean":
         return Checkbox("yes", default is True, compact=True)

@@ -145,11 +145,14 @@ class TablePanel(Widget, Connected):
 
     def action_match(self) -> None:
         cell = self.grid.rows[self.grid.row].get(self.grid.column)
-        if len(text_of(cell)) > _MAX_MATCHED or not text_of(cell).isprintable():
+        term = equality(self.grid.column, cell)
+        if len(text_of(cell)) > _MAX_MATCHED or not term.isprintable():
             advice = f"{key_of('table.filter')} filters by a part of it."
-            self.show_error(WorkbenchError(f"That cell is not one short line. {advice}"))
+            self.show_error(
+                WorkbenchError(f"That cell or its name is not one short line. {advice}")
+            )
         else:
-            self._filter_by(f"{self._wanted.filter} {equality(self.grid.column, cell)}")
+            self._filter_by(f"{self._wanted.filter} {term}")
 
     def action_clear(self) -> None:
         if self.grid.corner and not self._input.display:

@@ -5,7 +5,7 @@ from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
-from textual.widgets import Checkbox, Input, Label, Static
+from textual.widgets import Input, Label, Static
 
 from workbench.errors import CallError, WorkbenchError
 from workbench.servers.model import ServerStatus
@@ -13,6 +13,7 @@ from workbench.services.server_config import NewServer, StoredServer
 from workbench.tui.keys import key_of
 from workbench.tui.text import plain
 from workbench.tui.view import in_worker, styles
+from workbench.tui.widgets.checkbox import Checkbox
 from workbench.tui.widgets.code_area import CodeArea
 from workbench.tui.widgets.dialogs import ACCEPT, Choose, Confirm, Dialog, buttons
 from workbench.tui.widgets.picker import Choice, Picker, matching
@@ -26,16 +27,6 @@ _REFERENCE, _PRIVATE, _AS_TYPED = "Use the variable", "Keep in my own list", "Wr
 class Added:
     server: NewServer
     undo: StoredServer
-
-
-class _Checkbox(Checkbox):
-    """Has its mark only while it is set. Textual's shows that by colour alone."""
-
-    BUTTON_INNER = " "
-
-    def watch_value(self) -> None:
-        self.BUTTON_INNER = "X" if self.value else " "
-        super().watch_value()
 
 
 class AddServer(Dialog[Added]):
@@ -53,7 +44,7 @@ class AddServer(Dialog[Added]):
         self._name_line = Input(compact=True)
         self._pairs = Input(placeholder="NAME=VALUE ...", compact=True)
         self._pairs_label = Label("Variables")
-        self._user = _Checkbox("For all my projects, in my own list", compact=True)
+        self._user = Checkbox("For all my projects, in my own list", compact=True)
         self._outcome = Static()
         self._added: Added | None = None
 

@@ -129,7 +129,9 @@ class ArgumentsForm(Dialog[Values]):
         except WorkbenchError as error:  # The form works without suggestions.
             _log.info("No suggestions: %s", type(error).__name__)
         else:
-            self._show([value for value in found if value != text][:_MAX_SUGGESTIONS])
+            # An input would pass a control character on to the terminal.
+            typable = [value for value in found if value != text and value.isprintable()]
+            self._show(typable[:_MAX_SUGGESTIONS])
 
     def _show(self, suggested: list[str]) -> None:
         self._suggested = suggested

@@ -231,9 +231,14 @@ class ToolsView(View):
             worker = self.attempt(lambda: actions.try_tool(self, tool, self._last_arguments))
             await wait_for_dialog(worker)
 
-    def action_on_server(self, name: str) -> None:
+    async def action_on_server(self, name: str) -> None:
         if server := self.server:
-            self.attempt(lambda: _ON_SERVER[name](self, server))
+            worker = self.attempt(lambda: _ON_SERVER[name](self, server))
+            if name not in (
+                "restart",
+                "refresh",
+            ):  # Or a word meant for the dialog would set rules.
+                await wait_for_dialog(worker)
 
     async def action_add(self) -> None:
         async def add() -> None:
