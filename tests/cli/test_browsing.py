@@ -56,6 +56,10 @@ def test_call_prints_the_result_itself(mock, mock_json):
     assert mock("call", "mock__sleep", "--arg", "seconds=0").stdout == "awake\n"
 
 
+def test_a_pair_without_its_option_is_pointed_out(mock):
+    assert "Put --arg before" in mock("call", "mock__echo", "a=1", status=2).stderr
+
+
 def test_an_argument_too_large_for_a_number_stays_text(mock_json):
     echoed = mock_json("call", "mock__echo", "--arg", "sha=12e4567", "--arg", "n=1e3")
     assert echoed == {"sha": "12e4567", "n": 1000}

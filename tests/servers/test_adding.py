@@ -54,8 +54,26 @@ def test_a_server_is_added_used_and_removed(cli, project):
     failing = [sys.executable, "-c", "import sys; print('step one', file=sys.stderr); 1 / 0"]
     said = cli("servers", "add", "mock", "--replace", "--", *failing).stderr
     assert said.count("  step one") == 1 and "ZeroDivisionError" in said
+    [listed] = json.loads(cli("servers", "list", "--json").stdout)
+    assert (listed["name"], listed["status"]) == ("mock", "failed")
     cli("servers", "remove", "mock")
     assert written(project) == {}
+
+
+@pytest.mark.parametrize(
+    "line", ["prog -y pkg", "prog run -e A=b image", "prog --port 1", "prog -y -- pkg"]
+)
+def test_an_option_of_the_servers_command_is_never_taken_as_ours(cli, project, line):
+    assert "Put -- before" in cli("servers", "add", "x", *line.split(), status=2).stderr
+    assert not (project.root / ".mcp.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "args"), [("-e A=b prog pkg", ["pkg"]), ("-- prog -y -- pkg", ["-y", "--", "pkg"])]
+)
+def test_a_command_that_is_not_ambiguous_is_kept_whole(cli, project, line, args):
+    cli("servers", "add", "x", *line.split())
+    assert written(project)["x"]["args"] == args
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`call`: one direct call, with no script."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,6 +50,8 @@ def command(
     TOOL_ID is <server>__<tool>, or its name in a script: drive.get_sheet. JSON is an object of
     arguments, or - for standard input.
     """
+    if re.match(r"[\w-]+=", json_text):
+        raise click.UsageError("Put --arg before each NAME=VALUE, or give one JSON object.")
     given, parsed = parse_object(json_text, "the arguments"), parse_args(pairs)
     request = build_request("", (), limits)
 

@@ -21,9 +21,13 @@ from workbench.servers.output.details import short_path
 from workbench.services.caller import Caller
 from workbench.text import plural, visible
 
+_cached_option = click.option(
+    "--cached", is_flag=True, help="Show the cached state; start no server."
+)
+
 
 @click.group("servers", cls=Group, invoke_without_command=True, subcommand_metavar="[COMMAND]")
-@click.option("--cached", is_flag=True, help="Show the cached state; start no server.")
+@_cached_option
 @json_option
 @common_options
 def command(options: Options, cached: bool, as_json: bool) -> None:
@@ -31,7 +35,20 @@ def command(options: Options, cached: bool, as_json: bool) -> None:
 
     With no command, connects to each server and lists it.
     """
+    if click.get_current_context().invoked_subcommand is None:
+        _list(options, cached, as_json)
 
+
+@command.command("list")
+@_cached_option
+@json_option
+@common_options
+def list_servers(options: Options, cached: bool, as_json: bool) -> None:
+    """Connect to each server and list it, as `servers` alone does."""
+    _list(options, cached, as_json)
+
+
+def _list(options: Options, cached: bool, as_json: bool) -> None:
     async def work(bench: Workbench) -> None:
         states = bench.servers.states() if cached else await bench.servers.connect_all()
         if as_json:
@@ -41,8 +58,7 @@ def command(options: Options, cached: bool, as_json: bool) -> None:
         else:
             notice("There are no servers. Run `servers add`, or `servers import`.")
 
-    if click.get_current_context().invoked_subcommand is None:
-        with_workbench(options, work)
+    with_workbench(options, work)
 
 
 for _subcommand in (edit.add, edit.remove, develop.restart, develop.watch, develop.lint):

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,9 +25,30 @@ if TYPE_CHECKING:
     from workbench.services.server_config import NewServer
 
 _LISTED_TOOLS = 20
+_DASHES_HINT = "Put -- before the server's command: servers add NAME [OPTIONS] -- COMMAND [ARG]..."
 
 
-@click.command("add")
+class _AddCommand(click.Command):
+    """Refuses an option after the server's program with no `--`, as in `add x npx -y y`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        typed = [word for word in args if word != "--"]
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            ctx.fail(f"{error.format_message()} {_DASHES_HINT}")
+        words = [word for word in ctx.params.get("words") or () if word != "--"]
+        is_command = words and not (ctx.resilient_parsing or _is_url(words))
+        if is_command and typed[-len(words) :] != words:
+            ctx.fail(f"An option follows the program, and may be meant for it. {_DASHES_HINT}")
+        return rest
+
+
+def _is_url(words: Sequence[str]) -> bool:
+    return len(words) == 1 and words[0].startswith(("http://", "https://"))
+
+
+@click.command("add", cls=_AddCommand)
 @click.argument("name")
 @click.argument("words", metavar="[-- COMMAND [ARG]...]", nargs=-1)
 @click.option("--url", metavar="URL", help="A remote server's address.")
@@ -54,13 +76,16 @@ def add(
     replace: bool,
     as_json: bool,
 ) -> int:
-    """Add a server to .mcp.json, trust it, and connect to it."""
+    """Add a server to .mcp.json, trust it, and connect to it.
+
+    The exit status is 0 once it is added, even if it does not connect yet.
+    """
     from workbench.services.server_config import ServerConfigService
 
     Caller(options.agent).require_person("add a server")
     if sum(map(bool, (words, url, snippet))) != 1:
         raise click.UsageError("Give one of these: a command after --, --url, or --from.")
-    if len(words) == 1 and words[0].startswith(("http://", "https://")):
+    if _is_url(words):
         url = words[0]
     if snippet:
         entry = _named(name, ServerConfigService.read_snippet(read_input(snippet, limit_mb=1)))
