@@ -12,6 +12,7 @@ import sys
 NO_WINDOWS = "mcp-workbench does not run on native Windows. Install it inside WSL: `wsl --install`."
 _OPEN_FILES = 4096  # Each server takes three, and macOS starts a shell with 256.
 _COMMAND_SECONDS = 5
+_M_ARENA_MAX = -8
 
 
 def is_mac() -> bool:
@@ -53,6 +54,14 @@ def deleted_open_bytes(pid: int) -> int:
                 if stat.S_ISREG(status.st_mode) and not status.st_nlink:
                     total += status.st_size
     return total
+
+
+def use_one_heap() -> None:
+    """Have glibc serve all threads from its main heap, the only one that it can shrink fully."""
+    import ctypes
+
+    if hasattr(library := ctypes.CDLL(None), "mallopt"):
+        library.mallopt(_M_ARENA_MAX, 1)
 
 
 def return_free_memory() -> None:

@@ -32,5 +32,6 @@ async def test_an_idle_gateway_frees_its_tokenizer_and_still_counts_and_follows_
         await until(lambda: not counting.is_loaded())
         bench.options.settings.write_text(f"[gateway]\ndirect = {json.dumps(['mock__echo'])}")
         await use(client, "mock__echo", text="one two")
+    await until(lambda: bench.runs.list()[0].status == "ok")
     after, before = bench.runs.list()
     assert after.tokens.results == before.tokens.results > 0

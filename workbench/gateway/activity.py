@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from mcp.server.context import CallNext, HandlerResult
 
@@ -17,7 +17,7 @@ KEEP_ALIVE = ("ping", "subscriptions/listen")  # They only keep the connection o
 class Activity:
     """A gateway's middleware. It calls `on_idle` once after each spell of requests."""
 
-    def __init__(self, on_idle: Callable[[], None]) -> None:
+    def __init__(self, on_idle: Callable[[], Awaitable[None]]) -> None:
         self._on_idle = on_idle
         self._open = 0
         self._last = time.monotonic()
@@ -43,7 +43,7 @@ class Activity:
                 await asyncio.sleep(left)
             else:
                 self._active.clear()
-                self._on_idle()
+                await self._on_idle()
 
     def interval(self, seconds: float) -> float:
         """Return how long to wait between two looks at the config: longer while it is idle."""

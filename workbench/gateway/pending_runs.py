@@ -16,13 +16,13 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from mcp import MCPError
 from mcp.types import (
     INVALID_PARAMS,
     CallToolRequestParams,
-    CallToolResult,
     ElicitRequest,
     ElicitResult,
     ErrorData,
@@ -47,11 +47,11 @@ from workbench.services.dispatch.dispatcher import Dispatcher
 from workbench.services.dispatch.observed import observed
 from workbench.services.dispatch.reply import Reply
 from workbench.services.runs import RunHandle
-from workbench.text import plural, visible
+from workbench.text import Json, plural, visible
 
 Params = CallToolRequestParams | GetPromptRequestParams | ReadResourceRequestParams
 Content = GetPromptResult | ReadResourceResult
-Result = CallToolResult | Content | InputRequiredResult
+Result = Json | Content | InputRequiredResult
 Outcome = Reply | Content | ErrorData
 
 _PROGRESS_SECONDS = 1
@@ -77,7 +77,6 @@ class PendingRun:
     reply: asyncio.Task[Outcome]
 
     def __init__(self, dispatcher: Dispatcher, context: Context, params: Params) -> None:
-        self.ticket = secrets.token_urlsafe(16)
         self.requests = [_identity(params)]  # Those that a client may repeat.
         self.is_tool = isinstance(params, CallToolRequestParams)
         self.outlived = False  # Whether a request was answered while the run went on.
@@ -90,6 +89,10 @@ class PendingRun:
         self._inputs = AgentInputs(context, self.open_request, self._ask)
         is_script = isinstance(params, CallToolRequestParams) and params.name == "run_script"
         self._progress = Progress(self._changed.set, one_call=not is_script)
+
+    @cached_property
+    def ticket(self) -> str:
+        return secrets.token_urlsafe(16)
 
     def begin(self, run: RunHandle, reply: Coroutine[Any, Any, Outcome]) -> None:
         self.run, self.reply = run, asyncio.create_task(reply)
@@ -233,7 +236,7 @@ class PendingRuns:
         started = await self._dispatcher.start(params.name, params.arguments or {}, options)
         if isinstance(started, Reply):
             return _result(context, started)
-        finishing = self._dispatcher.finish(started, params.name, client_name(context))
+        finishing = self._dispatcher.finish(started, params.name, client_name(context), early=True)
         pending.begin(started, finishing)
         return await self._follow_new(context, pending, deadline)
 

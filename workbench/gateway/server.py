@@ -53,8 +53,9 @@ class Gateway:
         self._dry_run = dry_run
         self._pending = PendingRuns(self._dispatcher)
         self._servers = bench.servers
+        self._recorder = bench.recorder
         self.changes = Changes()
-        self._activity = Activity(self._dispatcher.release_memory)
+        self._activity = Activity(self._release_memory)
         self._tools = ToolList(self._dispatcher, self.changes, self._activity)
         self._lists = ServerLists(bench.servers, self.changes, self._activity)
         self._prompts = Prompts(bench.servers, self._lists)
@@ -97,6 +98,10 @@ class Gateway:
         finally:
             watching.cancel()
 
+    async def _release_memory(self) -> None:
+        await self._recorder.flush()  # Or it would load the tokenizer again.
+        self._dispatcher.release_memory()
+
     async def _explain_errors(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         try:
             return await call_next(ctx)
@@ -108,9 +113,10 @@ class Gateway:
         """Offer servers sampling as soon as a client does, since some have tools only for that."""
         if ctx.method == "initialize":  # The session learns of them only afterwards.
             offered = as_dict(as_dict(ctx.params).get("capabilities"))
+        elif (known := ctx.session.client_capabilities) and known.sampling is not None:
+            offered = known.model_dump(include={"sampling"}, exclude_none=True)
         else:
-            known = ctx.session.client_capabilities
-            offered = known.model_dump(include={"sampling"}, exclude_none=True) if known else {}
+            offered = {}
         if isinstance(sampling := offered.get("sampling"), dict):
             self._servers.offer_sampling(
                 {key: {} for key in ("context", "tools") if key in sampling}

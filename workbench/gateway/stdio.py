@@ -3,6 +3,7 @@
 The SDK's own transport uses a thread for every read and write, and a signal cannot end its reads.
 """
 
+import asyncio
 import os
 from collections.abc import AsyncIterator
 from typing import Any, Self, cast
@@ -14,6 +15,7 @@ from mcp.shared.message import SessionMessage
 
 from workbench.gateway.batches import Streams as Streams
 from workbench.gateway.batches import Unbatched
+from workbench.gateway.shortcut import Shortcut
 from workbench.system import can_wait_for
 
 
@@ -32,7 +34,7 @@ class StdioStreams:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         begun: list[bytes] = []
-        while chunk := await self._read():
+        async for chunk in self._chunks():
             *ended, rest = chunk.split(b"\n")
             for end in ended:
                 line, begun = b"".join([*begun, end]), []
@@ -40,9 +42,20 @@ class StdioStreams:
                     yield line.decode("utf-8-sig", "replace")
             begun.append(rest)
 
-    async def _read(self) -> bytes:
-        if self._may_block:
-            await anyio.wait_readable(self._incoming)
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        if not self._may_block:
+            while chunk := self._read():
+                yield chunk
+            return
+        loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+        loop.add_reader(self._incoming, lambda: chunks.put_nowait(self._read()))
+        try:
+            while chunk := await chunks.get():
+                yield chunk
+        finally:
+            loop.remove_reader(self._incoming)
+
+    def _read(self) -> bytes:
         try:
             return os.read(self._incoming, 1 << 16)
         except ConnectionError:
@@ -85,7 +98,10 @@ class _Writer:
 
 async def serve(server: Server[Any], streams: Streams | None = None) -> None:
     """Serve until the client closes its end."""
-    client = Unbatched(streams or StdioStreams())
+    client = Shortcut(Unbatched(streams or StdioStreams()), server)
     file = cast("anyio.AsyncFile[str]", client)
-    async with stdio_server(file, file) as (incoming, refusals), refusals:
-        await server.run(incoming, _Writer(client), server.create_initialization_options())
+    try:
+        async with stdio_server(file, file) as (incoming, refusals), refusals:
+            await server.run(incoming, _Writer(client), server.create_initialization_options())
+    finally:
+        await client.close()

@@ -6,7 +6,6 @@ The SDK refuses to send a whole answer over one odd field, and servers send many
 from mcp.types import (
     INTERNAL_ERROR,
     INVALID_PARAMS,
-    CallToolResult,
     CompleteResult,
     Completion,
     ErrorData,
@@ -51,7 +50,7 @@ def tool_list(tools: list[Json], version: str) -> ListToolsResult:
     return ListToolsResult.model_validate({"tools": tools})
 
 
-def call_result(reply: Reply, version: str) -> CallToolResult:
+def call_result(reply: Reply, version: str) -> Json:
     """Return the answer to `tools/call`. What the revision does not allow is sent as text."""
 
     def valid(**fields: object) -> bool:
@@ -59,14 +58,13 @@ def call_result(reply: Reply, version: str) -> CallToolResult:
 
     if reply.structured is not None and not valid(structuredContent=reply.structured):
         reply = structured_as_text(reply)
-    return CallToolResult.model_validate(
-        {
-            "content": [_block(block, version) for block in reply.content],
-            "isError": reply.is_error,
-            "structuredContent": reply.structured,
-            "_meta": reply.meta,
-        }
-    )
+    fields = {
+        "content": [_block(block, version) for block in reply.content],
+        "isError": reply.is_error,
+        "structuredContent": reply.structured,
+        "_meta": reply.meta,
+    }
+    return {name: value for name, value in fields.items() if value is not None} | _COMPLETE
 
 
 def entries(kind: ListKind, listed: list[Json], version: str) -> Json:

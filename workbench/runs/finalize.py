@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.files import MB
+from workbench.large_json import is_small
 from workbench.privacy.redactor import HINT_TOKENS, Redactor
 from workbench.privacy.vault_file import without_blocking
 from workbench.project.settings.model import PrivacyMode, Settings
@@ -40,7 +41,7 @@ class Finalizer:
             message, trace = self._redactor.redact([error.message, error.traceback])
             error = RunError(error.type, message, error.line, trace)
         record = replace(run.snapshot(), status=outcome.status, value=outcome.value, error=error)
-        small = len(record.stdout) < _SMALL and len(record.calls) < 100 and _is_small(record.value)
+        small = len(record.calls) < 100 and is_small([record.stdout, record.value], _SMALL)
         if small and not run.source.parent:
             return await without_blocking(self._finish, run, recorder, record)
         return await in_thread(self._finish, run, recorder, record)
@@ -95,13 +96,3 @@ def _discarded(files: list[str]) -> str:
     return well_formed(
         f"It ran in a copy of the workspace, so its changes to {names} were discarded."
     )
-
-
-def _is_small(value: object) -> bool:
-    room, stack = _SMALL, [value]
-    while stack and room > 0:
-        part = stack.pop()
-        room -= 20 + (len(part) if isinstance(part, str | list | dict) else 0)
-        if isinstance(part, list | dict) and room > 0:
-            stack += part.values() if isinstance(part, dict) else part
-    return room > 0

@@ -17,7 +17,7 @@ from workbench.privacy.redactor import Redactor
 from workbench.privacy.vault_file import without_blocking
 from workbench.project.settings.model import Limits, PrivacyMode
 from workbench.registry import ToolRegistry
-from workbench.runs.active.recorder import RunRecorder
+from workbench.runs.active.recorder import LARGE, RunRecorder
 from workbench.runs.active.state import RunState
 from workbench.runs.calls.pipeline import CallPipeline
 from workbench.runs.calls.recall import Recall
@@ -51,6 +51,7 @@ from workbench.tokens import counting
 
 _MAX_MEMORY_MB = 4096  # All that 32-bit WebAssembly can address.
 _BEAT_SECONDS = 0.1
+_ANSWER_SECONDS = 0.002  # Left free for sending an early answer.
 _STRICTNESS = list(PrivacyMode)
 
 Work = Callable[[RunState, RunRecorder], Awaitable[Outcome]]
@@ -76,9 +77,10 @@ class Runner:
         self.live: dict[str, RunState] = {}  # The journalled runs, by id.
         self.reload: Callable[[], None] = lambda: None  # Applies a changed config to the servers.
         self.listeners: list[Listener] = []  # They get the events of every journalled run.
-        self._targets = TargetResolver(
+        targets = TargetResolver(
             self._registry, self._pool, self._config.settings, Recall(self._journal)
         )
+        self._targets = {False: targets, True: replace(targets, for_agent=True)}
         self._tasks: dict[RunState, asyncio.Task[None]] = {}
         self._tokenizer: asyncio.Task[None] | None = None
         self._alerted = 0.0
@@ -108,7 +110,9 @@ class Runner:
         if not counting.is_loaded() and (self._tokenizer is None or self._tokenizer.done()):
             self._tokenizer = asyncio.create_task(_load_tokenizer())
         code, args = clean_code(request.code), plain_arguments(request.args, "args")
-        request, source = replace(request, code=code, args=args), request.source()
+        if code != request.code or args or request.args:
+            request = replace(request, code=code, args=args)
+        source = request.source()
         record = RunRecord(
             id=source.run_id(),
             status=RunStatus.RUNNING,
@@ -128,8 +132,10 @@ class Runner:
         run = RunState(record, request, limits, source, codec)
         codec.read_script(code, args, exact=source.is_exact).store(run.recording)
         writer = None
-        if source.journalled:  # A lone call does nothing before it is journalled itself.
-            writer = self._journal.begin(record, run.recording, later=kind is RunKind.CALL)
+        if source.journalled:
+            # A lone call is saved with its own row, and an agent's script as it goes to the guest.
+            later = kind is RunKind.CALL or limits.for_agent
+            writer = self._journal.begin(record, run.recording, later=later)
         recorder = RunRecorder(run, writer, self._redactor)
         if writer:
             run.listeners += self.listeners
@@ -197,6 +203,8 @@ class Runner:
             except Exception as error:
                 outcome = run.outcome_of(error)
             run.stopwatch.hold()
+            if run.early and outcome.status is RunStatus.OK:
+                await self._answer_early(run, recorder)
             # Masking a script's output may read its results back from the journal.
             await recorder.drain(finishing=run.initial_record.kind is RunKind.CALL)
             record = await self._finalizer.finalize(run, recorder, outcome)
@@ -217,6 +225,7 @@ class Runner:
         else:
             run.finished.set_result(record)
         finally:
+            run.answer_early(None)
             del self._tasks[run]
             if run.source.journalled:
                 del self.live[run.id]
@@ -225,29 +234,43 @@ class Runner:
         if run.source.journalled:
             self._prune_and_alert(record)
 
+    async def _answer_early(self, run: RunState, recorder: RunRecorder) -> None:
+        """Let a lone call's caller go on, since finishing the record takes as long as the call."""
+        saved = await recorder.wait_for_writes()
+        plain = not (run.notes or run.codec.notes or run.source.parent or run.aborted.done())
+        small = run.result and len(results.text_of(run.result)) < LARGE
+        if saved and plain and small and run.answer_early(run.result):
+            await asyncio.sleep(_ANSWER_SECONDS)
+
     async def _run_script(self, run: RunState, recorder: RunRecorder) -> Outcome:
         async with self._instances.lease(run) as instance:
             return await self.execute(run, recorder, instance) if instance else run.aborted.result()
 
     async def _run_call(self, call: CallRequest, run: RunState, recorder: RunRecorder) -> Outcome:
-        task = asyncio.create_task(self._pipeline(run, recorder).call(call))
-        while not (task.done() or run.aborted.done()):
-            left = run.limits.timeout - run.stopwatch.seconds
-            if left <= 0:
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def check_time() -> None:
+            nonlocal timer
+            if (left := run.limits.timeout - run.stopwatch.seconds) > 0:
+                timer = loop.call_later(max(left, 0.01), check_time)
+            else:
                 run.abort(LimitErrors(self._config.settings().limits, run.limits).call_time())
-            await run.wait_unless_aborted(task, max(left, 0.01))
-        if task.cancel():
-            await asyncio.wait([task])
+
+        timer = loop.call_later(run.limits.timeout, check_time)
+        try:
+            state = await run.unless_aborted(lambda: self._pipeline(run, recorder).call(call))
+        finally:
+            timer.cancel()
+        if state is None:
             return run.aborted.result()
-        state = task.result()
         run.result = state.result
         if state.error is not None:
             return Outcome(RunStatus.ERROR, error=RunError("ToolError", state.error))
         return Outcome(RunStatus.OK, results.as_json(state.value))
 
     def _pipeline(self, run: RunState, recorder: RunRecorder) -> CallPipeline:
-        targets = replace(self._targets, for_agent=run.limits.for_agent)
-        shapes = self._registry.shapes
+        targets, shapes = self._targets[run.limits.for_agent], self._registry.shapes
         return CallPipeline(
             run, recorder, self._config, self._pool, targets, shapes, self._redactor, self.reload
         )

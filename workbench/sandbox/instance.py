@@ -186,9 +186,8 @@ class Instance:
             "wall_readings": wall,
             "virtual_time": job.get("virtual_time", False),
         }
-        self._write(
-            _pack(FrameKind.RUN, options) + _pack(FrameKind.GUEST, job)
-        )  # The worker wakes once.
+        # In one write, so that the worker wakes once.
+        self._write(_pack(FrameKind.RUN, options) + _pack(FrameKind.GUEST, job))
 
     def send(self, message: HostMessage) -> None:
         if self.busy:

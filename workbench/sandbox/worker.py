@@ -215,7 +215,7 @@ def _set_limit(kind: int, limit: int) -> None:
 def main() -> None:
     descriptor, compiled, scratch = sys.argv[1:]
     die_with_parent(lambda: shutil.rmtree(scratch, ignore_errors=True))
-    # Python ignores this signal, kind would leave the guest a vague I/O error to catch.
+    # Python ignores this signal, which would leave the guest a vague I/O error to catch.
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     _set_limit(resource.RLIMIT_CORE, 0)
     _set_limit(resource.RLIMIT_NOFILE, _MAX_OPEN_FILES)

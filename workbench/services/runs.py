@@ -330,7 +330,8 @@ class RunService:
 
     def _as_caller(self, request: RunRequest) -> RunRequest:
         agent, approver = request.agent or self._caller.agent, request.approver or self.approver
-        return replace(request, agent=agent, approver=approver)
+        unchanged = (agent, approver) == (request.agent, request.approver)
+        return request if unchanged else replace(request, agent=agent, approver=approver)
 
     async def _prepare(self, reveal: bool = False) -> None:
         self._check(reveal)

@@ -26,7 +26,7 @@ def load() -> None:
     """Load the tables. It takes a few tenths of a second, so call it early in a thread."""
     if not _loaded.is_set():
         with _loading:  # A thread that comes meanwhile waits, and finds them loaded.
-            toktok.batch_count([""], ENCODING, threads=1)
+            toktok.batch_count([], ENCODING, threads=1)
             _loaded.set()
 
 

@@ -23,6 +23,7 @@ from workbench.errors import WorkbenchError
 from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.project.settings.model import PrivacyMode
+from workbench.system import use_one_heap
 
 _TOKEN = "MCP_WORKBENCH_TOKEN"
 
@@ -104,6 +105,7 @@ def command(
         finally:
             warming.cancel()
 
+    use_one_heap()  # So that an idle gateway can give its memory back.
     with_workbench(as_agent, work)
 
 

@@ -101,6 +101,29 @@ class RunHandle:
         record = await self._finished()
         return self._state.result, record.notes
 
+    async def early_result(self) -> Json | None:
+        """Return the unmasked result of a run that is one call, before its record is finished.
+
+        Returns None unless the call succeeded with a small result, and the run has no notes.
+        """
+        state = self._state
+        if state.finished.done():
+            return None
+        state.early = asyncio.get_running_loop().create_future()
+        try:
+            return await state.early
+        except asyncio.CancelledError:
+            self.cancel()
+            raise
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether its result was given early, and only its record is left to finish."""
+        return self._state.answered_early and not self._state.finished.done()
+
+    def when_ended(self, callback: Callable[[], None]) -> None:
+        self._state.finished.add_done_callback(lambda _: callback())
+
     async def _finished(self) -> RunRecord:
         try:
             while True:

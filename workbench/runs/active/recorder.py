@@ -89,6 +89,10 @@ class RunRecorder:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(_BATCH_SECONDS, lambda: self.spawn(self._flush()))
 
+    def save_beginning(self) -> None:
+        if self._writer and self._writer.is_new:
+            self._writer.try_to_save()
+
     def save_progress(self) -> None:
         """Journal new prints and clock readings."""
         if self._writer and any(unsaved := self._take_unsaved()):
@@ -113,6 +117,12 @@ class RunRecorder:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._task_done)
+
+    async def wait_for_writes(self) -> bool:
+        """Wait for the background tasks. Return whether the journal has all but small reads."""
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+        return self._writer is not None and self._writer.failing_since is None
 
     async def drain(self, *, finishing: bool = False) -> None:
         """Wait for all background work. With `finishing`, small reads are saved by `finish`."""

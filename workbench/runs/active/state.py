@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 from workbench.errors import InternalError, WorkbenchError
 from workbench.runs.active.approvals import Approvals
@@ -19,6 +20,8 @@ from workbench.runs.model.request import RunLimits, RunRequest
 from workbench.runs.model.source import ResultSource
 from workbench.sandbox.workspace_copy import WorkspaceCopy
 from workbench.text import Json, clipped, compact
+
+T = TypeVar("T")
 
 _WRITES_SHOWN = 5
 _LINE_LENGTH = 160
@@ -57,6 +60,8 @@ class RunState:
         self.on_demand: WorkspaceCopy | None = None  # A dry run's, filled as its script asks.
         self.reveal_hint = ""  # The line about `reveal`, if its output has it.
         self.result: Json | None = None  # Of a run that is one call, in the protocol's form.
+        self.early: asyncio.Future[Json | None] | None = None  # For a caller who wants it at once.
+        self.answered_early = False
         # Without the calls and the wall clock, which have their own tables in the journal.
         self.recording = Recording(
             seed=source.seed(), timeout=limits.timeout, memory_mb=limits.memory_mb
@@ -94,10 +99,29 @@ class RunState:
             notes=tuple(self.notes),
         )
 
-    async def wait_unless_aborted(
-        self, work: asyncio.Future[Any], seconds: float | None = None
-    ) -> None:
-        await asyncio.wait([work, self.aborted], timeout=seconds, return_when="FIRST_COMPLETED")
+    async def unless_aborted(self, work: Callable[[], Awaitable[T]]) -> T | None:
+        """Do work in the current task. If the run is aborted, cancel it and return None."""
+        if self.aborted.done():
+            return None
+        working = True
+        try:
+            async with asyncio.timeout(None) as scope:
+                self.aborted.add_done_callback(lambda _: scope.reschedule(0) if working else None)
+                return await work()
+        except TimeoutError:
+            if not scope.expired():
+                raise
+            return None
+        finally:
+            working = False
+
+    def answer_early(self, result: Json | None) -> bool:
+        """Give a result, or None, to a caller who waits for one. Return whether any does."""
+        if self.early is None or self.early.done():
+            return False
+        self.early.set_result(result)
+        self.answered_early = result is not None
+        return True
 
     def abort(self, outcome: Outcome) -> None:
         """End the run from outside the script. Only the first reason counts."""

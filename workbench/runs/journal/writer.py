@@ -117,6 +117,7 @@ class Journal(JournalReader):
         with contextlib.suppress(StorageError):
             if self._database.was_deleted():
                 self.follow_deletion()
+            self.save_begun()
             self.backlog.save()
 
 

@@ -76,7 +76,8 @@ class RunCodec:
                 if self._masker.is_placeholder(f"{beginning}1]")
             }
         self._note_source(code, marks, self.values)
-        self.origins.standing |= encoded_marks_in_code(code) | encoded_marks(args)
+        if not self._all_masked:  # Otherwise every encoded mark counts, wherever it comes from.
+            self.origins.standing |= encoded_marks_in_code(code) | encoded_marks(args)
         return Meanings(self.values)
 
     def read_skill(self, source: str) -> dict[str, RealValue]:

@@ -31,7 +31,10 @@ class RunMasking:
     _workspace: Path
 
     def codec(self, record: RunRecord, *, direct: bool = False) -> RunCodec:
-        earlier = cache(lambda: Meanings.of(self._recording(record.parent)))
+        def read_earlier() -> Meanings:
+            return Meanings.of(self._recording(record.parent))
+
+        earlier = cache(read_earlier) if record.parent else Meanings
         return RunCodec(self._redactor, record.privacy, self._workspace, earlier, direct=direct)
 
     def for_output(self, record: RunRecord, recording: Recording) -> RunRecord:

@@ -3,9 +3,9 @@
 import base64
 import binascii
 import contextlib
-import json
 from typing import Any
 
+from workbench.large_json import parse_json
 from workbench.text import Json, compact
 
 
@@ -99,5 +99,5 @@ def _decode_block(block: Json) -> Any:
 def _from_text(text: str) -> Any:
     if text[:200].lstrip(" \t\r\n\ufeff")[:1] in ("{", "["):
         with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(text.removeprefix("\ufeff"))
+            return parse_json(text.removeprefix("\ufeff"))
     return text

@@ -62,10 +62,11 @@ class Execution:
     async def run(self, filename: str) -> Outcome:
         run = self._run
         self._start(filename)
+        self._recorder.save_beginning()  # While the guest works.
         messages = asyncio.create_task(self._message_loop())
         watchdog = asyncio.create_task(self._watchdog())
         try:
-            await run.wait_unless_aborted(messages)
+            await asyncio.wait([messages, run.aborted], return_when="FIRST_COMPLETED")
             if not messages.done() and self._repl:
                 self._instance.send({"op": "interrupt"})
                 await asyncio.wait([messages], timeout=_GRACE)

@@ -51,12 +51,9 @@ class Instances:
     async def acquire(self, run: RunState, *, real_workspace: bool) -> Instance | None:
         """Return an instance for the caller to release, or None if the run is aborted first."""
         with run.stopwatch.held():
-            task = asyncio.create_task(self._acquire(run.limits.memory_mb, real_workspace, run))
-            await run.wait_unless_aborted(task)
-        if task.cancel():
-            await asyncio.wait([task])
-            return None
-        return task.result()
+            return await run.unless_aborted(
+                lambda: self._acquire(run.limits.memory_mb, real_workspace, run)
+            )
 
     def release(self, instance: Instance) -> None:
         self._workers.release(instance)

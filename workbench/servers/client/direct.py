@@ -29,9 +29,8 @@ class DirectCalls:
         self._connection = connection
         self._write = write
         self._ids = itertools.count(_FIRST_ID)
-        self._pending: dict[
-            str, _PendingCall
-        ] = {}  # By the id as text, as some servers send it back.
+        # By the id as text, as some servers send it back.
+        self._pending: dict[str, _PendingCall] = {}
         self._ended = False
 
     async def call(self, tool: str, arguments: Json, on_progress: Progress | None) -> Json:

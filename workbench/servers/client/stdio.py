@@ -10,6 +10,7 @@ import anyio
 import mcp_types as types
 from mcp.shared.message import SessionMessage
 
+from workbench.large_json import parse_json
 from workbench.servers.client.batches import split_batch
 from workbench.servers.client.connection import TOO_LARGE, Connection, RequestState, current_request
 from workbench.servers.client.direct import DirectCalls
@@ -19,8 +20,7 @@ from workbench.servers.model import Direction
 
 QUEUED_MESSAGES = 100
 
-# Real servers send lone surrogates and raw tabs, which faster parsers refuse.
-_parse_json = json.JSONDecoder(strict=False).decode
+_lenient = json.JSONDecoder(strict=False).decode  # Real servers send raw tabs.
 
 # A response's id stands before its result or after it, never inside.
 _VERSION = rb'"jsonrpc"\s*:\s*"2\.0"'
@@ -47,7 +47,7 @@ def read_message(line: bytes | Oversized) -> types.JSONRPCMessage | None:
         return None
     body = line[start:]
     try:
-        value = _parse_json(body.decode(errors="replace"))
+        value = parse_json(body.decode(errors="replace"), _lenient)
         return types.jsonrpc_message_adapter.validate_python(value, by_name=False)
     except (ValueError, RecursionError):
         return _error_response(

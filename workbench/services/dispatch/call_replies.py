@@ -22,12 +22,13 @@ class CallReplies:
     _redactor: Redactor
     _save: Save
 
-    async def direct(self, run: RunHandle) -> Reply:
+    async def direct(self, run: RunHandle, *, early: bool = False) -> Reply:
         """Return the server's own result, masked, or if that is too large, as `call_tool` would."""
-        result, notes = await run.call_result()
-        answered = result is not None and (run.status is RunStatus.OK or "content" in result)
-        if result is None or not answered:
-            return await self._failure(run)
+        notes: tuple[str, ...] = ()
+        if not (early and (result := await run.early_result())):
+            result, notes = await run.call_result()
+            if result is None or not (run.status is RunStatus.OK or "content" in result):
+                return await self._failure(run)
         sent = content.as_reply(result)
         if notes:
             lines = "\n".join([*notes, f"[run {run.id}: {run.status}]"])

@@ -15,7 +15,7 @@ from workbench.text import Json, compact, well_formed
 NOT_JSON = object()
 
 _TEXTUAL = re.compile(r"text/|application/(.*\+)?(json|xml|yaml)\b")
-_PROTOCOL_META = "io.modelcontextprotocol/"  # Such keys describe one connection, not the result.
+PROTOCOL_META = "io.modelcontextprotocol/"  # Such keys describe one connection, not the result.
 
 
 def parsed(text: str) -> Any:
@@ -35,7 +35,7 @@ def as_reply(result: Json) -> Reply:
     content, meta = result.get("content") or [], result.get("_meta")
     blocks = [_as_block(item) for item in (content if isinstance(content, list) else [content])]
     meta = meta if isinstance(meta, dict) else {}
-    meta = {key: value for key, value in meta.items() if not key.startswith(_PROTOCOL_META)}
+    meta = {key: value for key, value in meta.items() if not key.startswith(PROTOCOL_META)}
     return Reply(blocks, bool(result.get("isError")), result.get("structuredContent"), meta or None)
 
 

@@ -102,9 +102,10 @@ class DirectTools:
         ]
 
     def _update(self) -> None:
-        if globs := self._all_globs():
+        settings = self._config.settings
+        if globs := (*self.globs, *settings.gateway.direct):
             self._config.reload()
-        catalog, rules = self._tools.catalog if globs else None, self._config.settings.policy
+        catalog, rules = self._tools.catalog if globs else None, settings.policy
         if (catalog, globs, rules) == self._made_from:
             return
         self._made_from = catalog, globs, rules

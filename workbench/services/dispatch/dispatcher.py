@@ -102,14 +102,18 @@ class Dispatcher:
         except WorkbenchError as error:
             return self.text_reply(str(error), is_error=True)
 
-    async def finish(self, run: RunHandle, name: str, client: str | None = None) -> Reply:
+    async def finish(
+        self, run: RunHandle, name: str, client: str | None = None, *, early: bool = False
+    ) -> Reply:
         """Wait for the run that the tool `name` started, and return its reply.
 
         `client` is the name that the agent's MCP client gives itself. Cancelling cancels the run.
+        With `early`, a direct tool may answer a moment before its run's record is finished.
         """
         try:
             if name not in _OWN:
-                reply = self._with_instructions(await self._replies.direct(run), name, run.agent)
+                reply = await self._replies.direct(run, early=early)
+                reply = self._with_instructions(reply, name, run.agent)
                 return adapted(reply, quirks_of([run.agent, client]), run.id)
             if name == "call_tool":
                 return await self._replies.by_call_tool(run)

@@ -1,4 +1,4 @@
-"""Records agents' requests. An answer never waits for that: a thread saves them in batches."""
+"""Records agents' requests. An answer never waits for that: they are saved in batches."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from workbench.errors import StorageError
+from workbench.large_json import is_small
 from workbench.privacy.redactor import Redactor
 from workbench.project.folders import Project
 from workbench.project.options import Options
@@ -40,7 +41,7 @@ class OpenSession:
         self.agent, self.client, self.protocol = first.agent, first.client, first.protocol
         self.updated = first.started
         self.is_used = False  # Whether a model has asked for anything yet.
-        self.describer = Describer()  # Only the saving thread uses it.
+        self.describer = Describer()  # Used for one batch at a time.
         self._first = first
         self._queue = queue
         self._begun = 0
@@ -86,7 +87,14 @@ class OpenStep:
 
     def finish(self, result: Json | None) -> None:
         """Take the result as it is sent, or `{error}`, or None if the request was cancelled."""
-        seen, ms = self.observed, 1000 * (time.monotonic() - self._began)
+        run, ms = self.observed.run, 1000 * (time.monotonic() - self._began)
+        if run and run.is_ending:
+            run.when_ended(lambda: self._set_answer(result, ms))
+        else:
+            self._set_answer(result, ms)
+
+    def _set_answer(self, result: Json | None, ms: float) -> None:
+        seen = self.observed
         record = seen.run.ended if seen.run else None
         goes_on = seen.run is not None and seen.run.status.live
         self.answer = Answer(result, ms, record, seen.found, seen.cut, goes_on)
@@ -152,9 +160,17 @@ class SessionRecorder:
                     return
                 if not self._writes:
                     await self._servers.share()
+                if not counting.is_loaded():
+                    await in_thread(counting.load)
                 steps, self._queued, self._writes = self._queued, {}, True
                 batch = [(step.session, step.request, step.answer, step.run_id) for step in steps]
-                await in_thread(self._save, batch, self._config.settings.journal)
+                keep = self._config.settings.journal
+                sent = [[step.request.params, step.answer and step.answer.result] for step in steps]
+                # The tokenizer keeps 16 MB for good for each thread that it serves at one time.
+                if is_small(sent):
+                    self._save(batch, keep)
+                else:
+                    await in_thread(self._save, batch, keep)
         except Exception:  # The agent's work goes on without its record.
             _log.exception("Could not record requests")
         finally:
