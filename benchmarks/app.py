@@ -109,7 +109,7 @@ def main() -> None:
 
         app, bare = [*command, "app", *options], [sys.executable, "-c", BARE]
         pairs = [(first_frame(bare), first_frame(app)) for _ in range(rounds * 3 + 1)][1:]
-        report("first frame", [it[0] for it in pairs], [it[1] for it in pairs])
+        report("first frame", [it[0] for it in pairs], [it[1] for it in pairs], 1.6)
         for name, code in (("key, printing 50 MB", FLOOD), ("key, 100,000 rows open", ROWS)):
             runs = [idle_and_busy(app, code, during=code is FLOOD) for _ in range(rounds)]
             report(name, [t for it in runs for t in it[0]], [t for it in runs for t in it[1]])

@@ -27,14 +27,20 @@ CASES = [
 ]
 
 
-async def medians(rounds: int, *calls: Callable[[], Awaitable[object]]) -> list[float]:
-    """In milliseconds. The calls take turns, so that a busy machine slows them alike."""
+async def medians(
+    rounds: int, *calls: Callable[[], Awaitable[object]], pause: float = 0
+) -> list[float]:
+    """In milliseconds. The calls take turns, so that a busy machine slows them alike.
+
+    A `pause` after each, in seconds, keeps one's background work out of the next one's time.
+    """
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
         for call, own in zip(calls, times, strict=True):
             began = time.perf_counter()
             await call()
             own.append(1000 * (time.perf_counter() - began))
+            await asyncio.sleep(pause)
     return [statistics.median(own) for own in times]
 
 

@@ -12,6 +12,7 @@ import asyncio
 import contextlib
 import json
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -109,6 +110,8 @@ async def measure(root: Path, runs: int, *, http: bool) -> int:
     print("ten clients of one HTTP gateway" if http else "ten stdio gateways", flush=True)
     servers = {"mock": quirks("--log", root / "calls.log")}
     words = project_at(root, servers, f"[journal]\nkeep_runs = {runs + 1}")
+    # The tools are cached, as on any day but the first.
+    subprocess.run([*support.SERVE[:-1], "tools", *words], check=True, capture_output=True)
     async with contextlib.AsyncExitStack() as stack:
         place = await stack.enter_async_context(serving_http(words)) if http else words
         connect = support.over_http if http else over_stdio

@@ -44,9 +44,9 @@ COMMANDS = {
 }
 
 
-def add_skills(project: Project) -> None:
+def add_skills(project: Project, count: int = COUNT) -> None:
     originals = sorted(path for path in bundled("skills").iterdir() if path.is_dir())
-    for number in range(COUNT):
+    for number in range(count):
         original = originals[number % len(originals)]
         name = f"{original.name}-{number}"
         folder = shutil.copytree(original, project.skills / f"team-{number % 10}" / name)
@@ -56,7 +56,7 @@ def add_skills(project: Project) -> None:
     library = Library(project)
     for skill in library.own():
         library.trust.approve(KIND, skill.name, skill.valid().digest)
-    if len(library.own(agent=True)) != COUNT:
+    if len(library.own(agent=True)) != count:
         raise RuntimeError("The skills were not all found and approved.")
 
 

@@ -3,7 +3,9 @@
     python -m benchmarks.speed [direct] [scripts] [starting] [dry-run]
 
 Both are stdio processes, reached by the SDK's client. The gateway journals every run and masks
-its output. `benchmarks.speed_scale` measures each path at ten times its size.
+its output. It does some of its work after it has answered, so a pause follows each turn, and a
+second row gives the time of requests sent back to back, which includes that work.
+`benchmarks.speed_scale` measures each path at ten times its size.
 """
 
 import asyncio
@@ -11,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -57,6 +60,7 @@ CASES = [
     ),
 ]
 WORKSPACE_FILES = 20_000
+PAUSE = 0.02  # Seconds.
 
 
 def fastmcp_python() -> Path:
@@ -77,6 +81,16 @@ def report(work: str, ours: float, peer: str, theirs: float, target: float) -> N
     )
 
 
+async def back_to_back(count: int, *calls: Callable[[], Awaitable[object]]) -> None:
+    async def repeat(call: Callable[[], Awaitable[object]]) -> None:
+        for _ in range(count):
+            await call()
+
+    series = await medians(11, *(partial(repeat, call) for call in calls), pause=PAUSE)
+    ours, theirs = (ms / count for ms in series)
+    print(f"{'  back to back':20} {ours:8.2f} ms   {'':18} {theirs:8.2f} ms   {ours / theirs:.2f}x")
+
+
 def fastmcp_client(python: Path, mode: str) -> Client:
     server = [quirks()["command"], *quirks()["args"]]
     script = str(Path(__file__).with_name("speed_fastmcp.py"))
@@ -92,9 +106,10 @@ async def direct(root: Path, python: Path) -> None:
         sides = [(gateway, "mock__echo"), (proxy, "echo"), (bare, "echo")]
         calls = [partial(expect, client, tool, {"n": 7}, r'"n": ?7') for client, tool in sides]
         await medians(200, *calls)
-        ours, theirs, alone = await medians(1000, *calls)
+        ours, theirs, alone = await medians(500, *calls, pause=PAUSE)
         report("a direct call", ours, "FastMCP's proxy", theirs, 0.75)
         print(f"{'':32}   {'a bare client':18} {alone:8.2f} ms   {ours / alone:.2f}x")
+        await back_to_back(20, *calls[:2])
 
 
 async def scripts(root: Path, python: Path) -> None:
@@ -106,8 +121,9 @@ async def scripts(root: Path, python: Path) -> None:
                 partial(expect, fastmcp, "execute", {"code": theirs}, wanted),
             )
             await medians(3, *both)
-            our_ms, their_ms = await medians(rounds, *both)
+            our_ms, their_ms = await medians(rounds, *both, pause=PAUSE)
             report(work, our_ms, name, their_ms, target)
+            await back_to_back(rounds // 10 + 1, *both)
 
 
 async def run_python(*args: str) -> None:
