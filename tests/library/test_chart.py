@@ -57,3 +57,19 @@ async def test_what_cannot_be_drawn_is_refused_with_the_reason(draw, project):
 async def test_a_failed_import_of_matplotlib_points_to_it(open_bench):
     record = await open_bench().run("import matplotlib.pyplot as plt")
     assert "from skills import chart" in record.output
+
+
+@pytest.mark.parametrize(
+    "amounts", [["1,250.50", "(20.25)"], ["1.250,50", "20,25-"], ["$1 250.50", "−2.025e1"]]
+)
+async def test_amounts_count_however_they_are_written(draw, project, amounts):
+    rows = [{"who": who, "n": n} for who, n in zip(["Zoë", "Zoe\u0308"], amounts, strict=True)]
+    assert (await draw(source=rows, x="who", y="n")).value["left_out"] == 0
+    assert ">1,230.25<" in (project.workspace / "chart.svg").read_text()
+
+
+async def test_an_amount_in_doubt_is_refused_and_not_left_out(draw, project):
+    rows = [{"who": "a", "n": "5"}, {"who": "a", "n": "1,250"}]
+    assert "may be 1.25 or 1250" in (await draw(source=rows, x="who", y="n")).error.message
+    assert (await draw(source=rows, x="who", y="n", decimal=".")).status == "ok"
+    assert ">1,255<" in (project.workspace / "chart.svg").read_text()

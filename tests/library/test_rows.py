@@ -194,3 +194,31 @@ async def test_a_sync_does_not_rewrite_what_differs_only_in_type(use, bench):
         update_tool="mock__echo",
     )
     assert (got["unchanged"], got["updated"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '```json\n[{"n": 1}, {"n": 2}]\n```\n'),
+        ("a.json", '[{"n": 1}, {"n": 2},]'),
+        ("a.json", '{"n": 1}\n{"n": 2}\n'),
+        ("a.jsonl", '{"n": 1}\r{"n": 2}\r'),
+        ("a.jsonl", '[\n{"n": 1},\n{"n": 2}\n]'),
+    ],
+)
+async def test_a_json_file_reads_alike_however_it_was_saved(use, bench, project, name, text):
+    write(project.workspace, {name: text.encode()})
+    assert await use(bench, "load-rows", source={"file": name}) == [{"n": 1}, {"n": 2}]
+
+
+async def test_broken_json_is_reported_with_its_file_and_line(use, bench, project):
+    write(project.workspace, {"a.json": '[\n{"n": 1},\n{n}]', "a.jsonl": '{"n": 1}\n\n{n}\n'})
+    for name in ("a.json", "a.jsonl"):
+        reason = f"{name} is not valid JSON (line 3, column 2)"
+        await use(bench, "load-rows", source={"file": name}, fails=reason)
+
+
+async def test_a_separate_accent_makes_no_other_key(use, bench):
+    rows = [{"who": "Zoë"}, {"who": "Zoe\u0308"}]
+    assert (await use(bench, "group-totals", source=rows, by="who"))["count"] == 1
+    assert (await use(bench, "join-rows", left=rows[:1], right=rows[1:], on="who"))["count"] == 1

@@ -53,6 +53,22 @@ async def test_a_frame_as_an_argument_and_as_a_skills_result(bench, project):
     assert await value(bench, "from skills import frame\nframe.run()") == ROWS
 
 
+async def test_the_bundled_skills_take_a_frame_as_the_rows_that_it_would_return(bench):
+    code = """
+from skills import group_totals, load_rows
+f = pd.DataFrame({"k": ["a", "a", None], "n": [1, 2, 3], "x": [0.1, None, 2.5]})
+f["when"] = pd.to_datetime(["2025-01-01", None, "2025-01-03"])
+f["m"], f["took"] = pd.array([1, None, 3], "Int64"), pd.to_timedelta(f.n, "s")
+groups = f.groupby("k")
+frames = [f, f[f.n > 1], f.set_index("k"), f.set_index("k", drop=False), f[:0], groups.n.sum()]
+frames += [groups.agg({"n": ["sum", "max"]}), f.groupby(["k", "n"]).size(), f[["n"]].describe()]
+loaded = [await load_rows.run(source=frame) for frame in frames]
+frames, loaded, (await group_totals.run(source=f, total="m"))["overall"]["sum"]
+"""
+    returned, loaded, total = await value(bench, code)
+    assert (json.dumps(loaded), total) == (json.dumps(returned), 4)
+
+
 def test_a_frame_is_exported_masked_and_cut_to_the_budget(cli, project):
     cli("run", "-c", PRELUDE + "df.groupby('city').n.sum()", "--output", "out.csv")
     lines = (project.root / "out.csv").read_text("utf-8-sig").splitlines()

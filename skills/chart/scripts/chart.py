@@ -6,13 +6,16 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from html import escape
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
+from unicodedata import normalize
 
-from skills import load_rows
+from skills import load_rows, read_numbers
 
 Row = dict[str, Any]
+Numbers = list[float | None]
 Scale = Callable[[float], float]
 
 _KINDS = ("bar", "line", "scatter", "histogram")
@@ -20,7 +23,6 @@ _COLOURS = ("#2563eb", "#d97706", "#059669", "#9333ea", "#dc2626", "#0891b2")
 _WIDTH, _HEIGHT, _TOP, _RIGHT = 800, 480, 64, 750
 _LETTER = 7  # Pixels, roughly.
 _MAX_BARS, _MAX_LABEL, _BINS = 60, 32, 20
-_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}(-[0-9]{2}|$)")
 _NOT_IN_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -33,6 +35,7 @@ async def run(
     kind: str = "bar",
     file: str = "chart.svg",
     title: str = "",
+    decimal: Literal[".", ","] | None = None,
 ) -> dict[str, Any]:
     if kind not in _KINDS:
         raise ValueError(f'There is no kind "{kind}". Use one of: {", ".join(_KINDS)}.')
@@ -45,8 +48,15 @@ async def run(
         raise ValueError("A histogram counts the numbers of `x`. Leave `y` out.")
     rows = await load_rows.run(source=source)
     load_rows.require(rows, [x, *fields])
-    keys, label = (_labels(rows, x), str) if kind == "bar" else _places(rows, x, kind)
-    series = [_pairs(rows, keys, field) for field in fields or [None]]
+
+    def numbers(field: str) -> Numbers:
+        cells = [load_rows.pick(row, field) for row in rows]
+        mark = decimal or read_numbers.decimal_mark(cells, source)
+        amounts = [cell if read_numbers.has_digit(cell) else None for cell in cells]
+        return list(map(_drawable, read_numbers.read(amounts, field, mark)))
+
+    keys, label = (_labels(rows, x), str) if kind == "bar" else _places(rows, x, kind, numbers)
+    series = [_pairs(keys, values) for values in [*map(numbers, fields)] or [[1] * len(rows)]]
     if not any(series):
         raise ValueError(f"No row has a number to draw in {', '.join(fields or [x])}.")
     left_out = len(rows) - min(map(len, series))
@@ -62,10 +72,8 @@ async def run(
     return {"file": load_rows.save(file, picture), "rows": len(rows), "left_out": left_out}
 
 
-def _number(cell: Any) -> float | None:
-    if isinstance(cell, str) and _NUMBER.fullmatch(cell):
-        return float(cell)
-    return cell if type(cell) in (int, float) and abs(cell) < 1e300 else None
+def _drawable(number: Decimal | None) -> float | None:
+    return float(number) if number is not None and abs(number) < 1e300 else None
 
 
 def _moment(cell: Any) -> float | None:
@@ -79,16 +87,17 @@ def _moment(cell: Any) -> float | None:
 
 
 def _labels(rows: list[Row], field: str) -> list[Any]:
-    return [load_rows.text_of(load_rows.pick(row, field)) for row in rows]
+    return [normalize("NFC", load_rows.text_of(load_rows.pick(row, field))) for row in rows]
 
 
-def _places(rows: list[Row], field: str, kind: str) -> tuple[list[Any], Callable[[Any], str]]:
+def _places(
+    rows: list[Row], field: str, kind: str, numbers: Callable[[str], Numbers]
+) -> tuple[list[Any], Callable[[Any], str]]:
     """Return each row's place on the horizontal axis, and the function that labels a place."""
     cells = [load_rows.pick(row, field) for row in rows]
     half = sum(cell is not None for cell in cells) / 2
-    numbers = list(map(_number, cells))
-    if kind == "histogram" or len(cells) - numbers.count(None) > half:
-        return numbers, lambda place: _figure(place, "")
+    if kind == "histogram" or sum(bool(read_numbers.parse(cell).readings) for cell in cells) > half:
+        return numbers(field), lambda place: _figure(place, "")
     moments = list(map(_moment, cells))
     if len(known := [moment for moment in moments if moment is not None]) > half:
         is_brief = max(known) - min(known) < 3 * 86_400 and any(at % 86_400 for at in known)
@@ -100,9 +109,8 @@ def _places(rows: list[Row], field: str, kind: str) -> tuple[list[Any], Callable
     return [place_of[label] for label in labels], order.__getitem__
 
 
-def _pairs(rows: list[Row], keys: list[Any], field: str | None) -> list[tuple[Any, float]]:
-    """Pair each row's key with its number, or with 1 to count it. Skip a row that lacks either."""
-    numbers = (1 if field is None else _number(load_rows.pick(row, field)) for row in rows)
+def _pairs(keys: list[Any], numbers: Numbers) -> list[tuple[Any, float]]:
+    """Pair each row's key with its number. Skip a row that lacks either."""
     pairs = zip(keys, numbers, strict=True)
     return [(key, number) for key, number in pairs if key is not None and number is not None]
 

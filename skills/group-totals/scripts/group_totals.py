@@ -28,7 +28,11 @@ async def run(
     numbers = None
     if total:
         values, mark = column(total)
-        values = [it if at in kept and _has_digit(it) else None for at, it in enumerate(values)]
+        # A word is counted in `not_numbers`, but "12 kg" is refused.
+        values = [
+            value if at in kept and read_numbers.has_digit(value) else None
+            for at, value in enumerate(values)
+        ]
         numbers = read_numbers.read(values, total, mark)
         read_numbers.refuse_total_row(rows, numbers, total)
 
@@ -58,11 +62,6 @@ def _matching(values: list[Any], mark: str | None, allowed: list[Any]) -> set[in
         return any(it in numbers and mark in (each, None) for each, it in readings.items())
 
     return {at for at, value in enumerate(values) if matches(value)}
-
-
-def _has_digit(value: Any) -> bool:
-    """Whether it may be an amount. A word is counted in `not_numbers`; "12 kg" is refused."""
-    return isinstance(value, str | int | float) and any(map(str.isdigit, str(value)))
 
 
 def _figures(members: list[int], column: list[Decimal | None] | None) -> dict[str, Any]:

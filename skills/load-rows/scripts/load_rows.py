@@ -11,6 +11,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from sandbox import call_tool, decode
 
@@ -42,6 +43,8 @@ async def fetch_value(source: Source) -> tuple[Any, str]:
     """What a source holds, and the path that it names in that."""
     if isinstance(source, list):
         return source, ""
+    if hasattr(source, "reset_index"):
+        return _frame_rows(source), ""
     if isinstance(source, str) and (data := _data_in(source)) is not source:  # Not a tool's id.
         return data, ""
     spec = {"tool": source} if isinstance(source, str) else source
@@ -146,6 +149,7 @@ def key_of(row: Row, fields: list[str], ignore_case: bool = False) -> tuple[str,
         if value is None or value == "":
             return None
         text = text_of(int(value) if isinstance(value, float) and value.is_integer() else value)
+        text = normalize("NFC", text)  # macOS may store an accent as a character of its own.
         parts.append(text.strip().casefold() if ignore_case else text)
     return tuple(parts)
 
@@ -183,6 +187,33 @@ def _hides_rows(value: Any) -> bool:
     return any(_has_rows(it) or _hides_rows(it) for it in parts)
 
 
+def _frame_rows(frame: Any) -> list[Row]:
+    """Return the rows of a pandas frame or series. Its index counts unless it only numbers them."""
+    if frame.ndim == 1:
+        frame = frame.to_frame("value" if frame.name is None else frame.name)
+    index = frame.index
+    is_numbering = index.names == [None] and index.dtype.kind in "iu"
+    frame = frame.reset_index(drop=is_numbering or set(index.names) <= set(frame.columns))
+    labels = (label if isinstance(label, tuple) else [label] for label in frame.columns)
+    names = ["_".join(filter(None, map(str, label))) for label in labels]
+    _refuse_repeated(names)
+    records = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    return [dict(zip(names, map(_frame_cell, cells), strict=True)) for cells in records]
+
+
+def _frame_cell(cell: Any) -> Any:
+    if isinstance(cell, str | int | float | list | dict | None):
+        return cell
+    if hasattr(cell, "total_seconds"):
+        return cell.total_seconds()
+    return cell.isoformat() if hasattr(cell, "isoformat") else str(cell)
+
+
+def _refuse_repeated(names: list[str]) -> None:
+    if twice := [name for name, times in Counter(names).items() if name and times > 1]:
+        raise ValueError(f'The column "{twice[0]}" is there twice. Rename one.')
+
+
 def _read(file: Path, layout: dict[str, Any]) -> Any:
     if not all(type(it := layout.get(key, 0)) is int and it >= 0 for key in _LAYOUT[1:]):
         raise ValueError('"skip" and "skip_last" are whole numbers, from 0.')
@@ -193,14 +224,28 @@ def _read(file: Path, layout: dict[str, Any]) -> Any:
         text = data.decode("cp1252", errors="replace")  # What Excel saves as plain "CSV".
     match file.suffix.lower():
         case ".json":
-            return json.loads(text)
+            return _json(file, text, by_line=False)
         case ".jsonl" | ".ndjson":
-            return [json.loads(line) for line in text.split("\n") if line.strip()]
+            return _json(file, text, by_line=True)
         case ".csv":
             return _table(text, ",", **layout)
         case ".tsv":
             return _table(text, "\t", **layout)
     return _table(text, ",", **layout) if layout else text
+
+
+def _json(file: Path, text: str, *, by_line: bool) -> Any:
+    """Parse JSON or JSON Lines, or else whatever `decode` reads. An error names the line."""
+    text, values = re.sub(r"\r\n?", "\n", text), []
+    for before, part in enumerate(text.split("\n") if by_line else [text]):
+        try:
+            values += [json.loads(part)] if part.strip() or not by_line else []
+        except json.JSONDecodeError as error:
+            if (data := _data_in(text)) is not text:
+                return data
+            place = f"line {before + error.lineno}, column {error.colno}"
+            raise ValueError(f"{file} is not valid JSON ({place}): {error.msg}.") from None
+    return values if by_line else values[0]
 
 
 def _data_in(value: Any) -> Any:
@@ -236,8 +281,7 @@ def _table(
     if header and not header[0]:
         header[0] = "index"  # As pandas and R leave it unnamed.
     _check_widths(header, body)
-    if twice := [name for name, times in Counter(header).items() if name and times > 1]:
-        raise ValueError(f'The column "{twice[0]}" is there twice. Rename one.')
+    _refuse_repeated(header)
     if body and (label := next(filter(_FOOTER.fullmatch, body[-1][1][:2]), None)):
         print(f'Note: the last row, "{label}", may be a total. "skip_last": 1 leaves it out.')
     return [{name: it for name, it in zip_longest(header, cells) if name} for _, cells in body]

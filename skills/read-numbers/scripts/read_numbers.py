@@ -97,6 +97,11 @@ def parse(value: Any) -> Cell:
     return Cell({mark: Decimal(text.translate(_GAPS[mark])) for mark in marks}, currency)
 
 
+def has_digit(value: Any) -> bool:
+    """Return whether a cell may be an amount, as opposed to a word or a blank."""
+    return isinstance(value, str | int | float) and any(map(str.isdigit, str(value)))
+
+
 def is_blank(value: Any) -> bool:
     return value is None or (
         isinstance(value, str | float) and str(value).strip().lower() in _BLANKS
