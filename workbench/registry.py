@@ -45,7 +45,7 @@ class SkillProvider(Protocol):
     def search(
         self, rank: Callable[[Sequence[Document]], list[Tool | Document]], *, agent: bool
     ) -> list[Tool | Document]:
-        """Return what `rank` makes of the skills' search documents."""
+        """Call `rank` with the skills' search documents, and return its matches."""
 
     def count(self, *, agent: bool) -> int:
         """Return the number of search documents, as last read."""
@@ -62,7 +62,10 @@ _log = logging.getLogger(__name__)
 
 
 class ToolRegistry:
-    """A workbench has one. Its coroutines need the core's loop; the rest works on any thread."""
+    """Holds a workbench's catalog, and searches it with the skills.
+
+    Its coroutines need the core's loop; the rest works on any thread.
+    """
 
     def __init__(self, project: Project, pool: ServerPool, skills: SkillProvider) -> None:
         self.shapes = Shapes(project)
@@ -83,8 +86,10 @@ class ToolRegistry:
             inputs = (self._pool.revision, self.search_settings, self.aliases)
             if inputs != self._made_from:
                 listings = {name: self._pool.listing(name) for name in self._pool.names()}
-                tools = {name: each.tools if each else () for name, each in listings.items()}
-                self._definition_tokens = sum(each.tokens for each in listings.values() if each)
+                tools = {name: listed.tools if listed else () for name, listed in listings.items()}
+                self._definition_tokens = sum(
+                    listed.tokens for listed in listings.values() if listed
+                )
                 search = inputs[1]
                 if (folder := self._root / search.model).is_dir():
                     search = replace(search, model=str(folder))

@@ -132,6 +132,9 @@ def declare(project, source, packages):
     (path / "SKILL.md").write_text(text)
 
 
+SCRIPT_BLOCK = '# /// script\n# dependencies = ["%s"]\n# ///'
+
+
 @pytest.mark.parametrize(
     ("source", "packages", "commands"),
     [
@@ -142,6 +145,8 @@ def declare(project, source, packages):
         ("", "a>=1,<2, b[c] d == 3", ["'a<2,>=1'", "'b[c]'", "d==3"]),
         ("", "[a, b]", ["a", "b"]),
         ('# /// script\n# dependencies = ["a @ file:///a.whl"]\n# ///', '""', ["a"]),
+        (SCRIPT_BLOCK % "a; sys_platform != 'wasi'", '""', []),
+        (SCRIPT_BLOCK % "a; python_full_version >= '3.14' and sys_platform == 'wasi'", '""', ["a"]),
         ("try:\n    import a\nexcept ImportError:\n    a = None", '""', []),
         ("import typing\nif typing.TYPE_CHECKING:\n    import a", '""', []),
         ("import annotationlib  # import a\n'import b'", '""', []),

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.skills.samples import write_skill
-from workbench.skills.store import writes
+from workbench.skills.store import approvals
 from workbench.skills.store.library import Library
 
 pytestmark = pytest.mark.slow
@@ -45,7 +45,7 @@ def library(project):
     write_skill(project, "caller", CALLER)
     library = Library(project)
     for skill in library.own():
-        writes.approve(library, skill)
+        approvals.approve(library, skill)
     return library
 
 

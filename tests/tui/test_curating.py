@@ -6,8 +6,8 @@ from tests.skills.samples import DOUBLE, write_skill
 from tests.support.bench import mock_options, received
 from tests.tui.support import running
 from workbench.project.folders import Project
+from workbench.skills.store import approvals
 from workbench.skills.store import library as library_module
-from workbench.skills.store import writes
 from workbench.skills.store.library import Library
 
 COUNT = """from servers import shop
@@ -32,7 +32,7 @@ def options(project, monkeypatch, tmp_path):
 
 def approved(project, *args, **more):
     name = write_skill(project, *args, **more).name
-    writes.approve(library := Library(project), library.get(name))
+    approvals.approve(library := Library(project), library.get(name))
     return library
 
 
@@ -102,7 +102,7 @@ async def test_a_skill_is_added_given_an_alias_updated_and_had_back(options, pro
         await app.press("y")
         await app.sees("Drift  none")
         assert 'shop = "mock"' in options.settings.read_text()
-        writes.approve(library, library.get("count"))
+        approvals.approve(library, library.get("count"))
         await app.loses("draft to review")
         write_skill(team, "count", COUNT.replace("len(", "sum("))
         await app.press("U")

@@ -68,7 +68,7 @@ def native_names(project: Project) -> list[str]:
 
 
 def unbuilt_advice(names: Sequence[str]) -> str:
-    """Say how to build these. The last one needs the others."""
+    """Say how to build these packages. Adding the last one builds the others too."""
     return (
         f"The project pins {' and '.join(names)}, which this machine has not built yet. "
         f"A person can build with `mcp-workbench packages add {names[-1]}`."
@@ -157,7 +157,9 @@ def remove(project: Project, names: Sequence[str]) -> list[Pin]:
 def unpack_pins(project: Project, pins: Sequence[Pin], index: Index) -> Path | None:
     """Unpack the wheels into a folder atomically, so several processes may do this at once."""
     recipes = native.pinned_recipes(pins)
-    supplied = {each.sha256 for recipe in recipes for each in (recipe.source, *recipe.wheels)}
+    supplied = {
+        download.sha256 for recipe in recipes for download in (recipe.source, *recipe.wheels)
+    }
     if not (pins := [pin for pin in pins if pin.sha256 not in supplied]):
         return None
     folder = unpacked_path(pins)

@@ -24,7 +24,7 @@ class Pin:
     name: str
     version: str
     sha256: str
-    added: str = ""  # The requirement that the user gave; empty for a mere dependency.
+    added: str = ""  # The requirement that the user gave; empty for a dependency.
     via: tuple[str, ...] = ()  # The packages that need it.
     file: str = ""  # The wheel's path, where it lies in the project.
 

@@ -19,7 +19,7 @@ _READ_CHARACTERS = 2048  # Claude Code cuts instructions there.
 
 @dataclass
 class ServerInstructions:
-    """A dispatcher has one, used on the core's loop.
+    """Decides when an agent gets them. A dispatcher has one, used on the core's loop.
 
     The instructions of servers with direct tools are part of the gateway's own, as are others while
     they fit its fixed cost. The rest come with the first search that finds their server.
@@ -30,14 +30,12 @@ class ServerInstructions:
     _config: ConfigService
 
     def __post_init__(self) -> None:
-        self._unknown: set[str] = (
-            set()
-        )  # Servers that had not spoken when the agent was instructed.
+        self._unknown: set[str] = set()  # Not yet started when the agent got its instructions.
         self._given_to_all: set[str] = set()
         self._given: set[tuple[str | None, str]] = set()  # By agent and server.
 
     def for_gateway(self, direct: Collection[str]) -> str:
-        """Return the gateway's instructions. Each agent is then taken to start afresh."""
+        """Return the gateway's instructions. Forget which ones agents were given before."""
         modules = self._tools.catalog.modules
         text, room = gateway_tools.instructions(tuple(modules)), None
         self._given_to_all, self._given = set(), set()
@@ -46,9 +44,8 @@ class ServerInstructions:
             if not (section := self._section(server)):
                 continue
             if server not in direct:
-                room = (
-                    _FIXED_TOKENS - gateway_tools.tokens(tuple(modules)) if room is None else room
-                )
+                if room is None:
+                    room = _FIXED_TOKENS - gateway_tools.tokens(tuple(modules))
                 if (tokens := cached_count(section)) > room:
                     continue
                 room -= tokens
@@ -84,8 +81,6 @@ class ServerInstructions:
 
     def _section(self, server: str) -> str:
         info = self._servers.info(server) if server in self._servers.names() else None
-        if not (info and info.instructions):
-            return ""
-        if self._is_denied(server):
+        if not (info and info.instructions) or self._is_denied(server):
             return ""
         return f"\n\nInstructions of the server {server}:\n{info.instructions}"

@@ -29,6 +29,8 @@ class BuildDeclinedError(PackageError):
 
 @dataclass
 class PackageService:
+    """Manages a project's packages. Its methods block, and work without a workbench."""
+
     _project: Project
     _caller: Caller
     _notice: Callable[[str], None]

@@ -31,7 +31,7 @@ from workbench.threads import in_thread
 
 @dataclass
 class SkillSources:
-    """For a person only. Await its coroutines on the core's loop.
+    """Takes skills from a source, for a person only. Await its coroutines on the core's loop.
 
     A source is a folder, a git URL, or a configured server as `mcp:NAME`.
     """
@@ -58,7 +58,8 @@ class SkillSources:
         async with self._opened(source, ref, Path.cwd()) as (tree, offers):
             chosen = reading.choose(offers, names, tree.source)
             return [
-                await reading.read_skill(tree, it, self._library.project.skills) for it in chosen
+                await reading.read_skill(tree, offer, self._library.project.skills)
+                for offer in chosen
             ]
 
     async def add(
@@ -107,7 +108,7 @@ class SkillSources:
         return updates
 
     def apply(self, update: Update, *, overwrite: bool = False) -> Update:
-        """Write one of the `updates` as a draft. Edits made here give way only to `overwrite`."""
+        """Write one of the `updates` as a draft. Only `overwrite` replaces edits made here."""
         self._caller.require_person("update skills")
         if update.incoming is None or (update.state is UpdateState.EDITED and not overwrite):
             return update

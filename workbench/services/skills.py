@@ -35,7 +35,8 @@ from workbench.skills.model.results import (
 )
 from workbench.skills.model.skill import INSTALL_FOLDERS, PINS, Skill, SkillStatus, case_file
 from workbench.skills.model.summary import SkillSummary
-from workbench.skills.store import export, writes
+from workbench.skills.store import approvals, export, lockfile, writes
+from workbench.skills.store.diff import changes_between
 from workbench.skills.store.library import Library
 from workbench.text import Json
 from workbench.threads import in_thread
@@ -53,8 +54,9 @@ _RUNS_SEARCHED = 200
 
 @dataclass
 class SkillService:
-    """Owned by the Workbench. Await its coroutines on that loop; call the rest from any thread.
+    """Manages skills for one caller.
 
+    The Workbench owns it. Await its coroutines on the core's loop; call the rest from any thread.
     An agent sees only approved skills, and can add only a draft. A method takes a skill's name,
     or the `Skill` that a person was shown: an edit fails if the files have changed since.
     """
@@ -109,11 +111,11 @@ class SkillService:
 
     def changes(self, skill: Skill | str) -> Changes | None:
         """Compare a draft with its last approved version, if it has one."""
-        return writes.since_approval(self._library, self.get(skill))
+        return approvals.since_approval(self._library, self.get(skill))
 
     def origins(self) -> dict[str, Origin]:
         """Return where `skills add` took each skill from."""
-        return {} if self._caller.is_agent else writes.origins(self._library)
+        return {} if self._caller.is_agent else lockfile.origins(self._library.project)
 
     def importer_notes(self, skill: Skill) -> tuple[str, ...]:
         importers = (other for other in self.list() if skill.module in other.imports)
@@ -123,7 +125,9 @@ class SkillService:
         """Return the totals of the runs that imported each skill, replays aside."""
         stats = self._journal.skill_stats(agents_only=agents_only)
         if self._caller.is_agent and stats:
-            return {each.name: stats[each.name] for each in self.summaries() if each.name in stats}
+            return {
+                skill.name: stats[skill.name] for skill in self.summaries() if skill.name in stats
+            }
         return stats
 
     def runs_of(self, skill: Skill) -> Sequence[RunRecord]:
@@ -234,14 +238,14 @@ class SkillService:
         self._caller.require_person("approve a skill")
         skill = self.get(skill).valid()
         changes = self.changes(skill) or Changes()
-        writes.approve(self._library, skill)
+        approvals.approve(self._library, skill)
         return EditResult(self.get(skill.name), changes.warnings, changes.diff)
 
     def revert(self, skill: Skill | str) -> EditResult:
         """Replace a draft with its last approved version. The draft is backed up."""
         draft = self.editable(skill, "revert a skill")
         restored = writes.revert(self._library, draft)
-        return EditResult(restored, diff=writes.changes(draft, restored).diff)
+        return EditResult(restored, diff=changes_between(draft, restored).diff)
 
     def copy(self, skill: Skill | str) -> Skill:
         """Copy a bundled skill into the project."""
@@ -256,7 +260,7 @@ class SkillService:
         new = Skill.of(skill.path, {**skill.files, **changed})
         if new.problem and not skill.problem:
             raise WorkbenchError(new.problem)
-        changes = writes.changes(skill, new)
+        changes = changes_between(skill, new)
         notes: Sequence[str] = ()
         if file == skill.script and new.source != skill.source and not new.problem:
             await self._tester().read_uses(text)  # Raises for a syntax error.
@@ -275,7 +279,7 @@ class SkillService:
         cases = {result.case: content for result, content in tried if content}
         files = {case_file(case): content for case, content in cases.items()}
         followed, notes = await self._follow(skill, files)
-        diff = writes.changes(skill, Skill.of(skill.path, {**skill.files, **followed})).diff
+        diff = changes_between(skill, Skill.of(skill.path, {**skill.files, **followed})).diff
         results, notes = tuple(result for result, _ in tried), notes if cases else ()
         return TestUpdate(skill, results, tuple(cases), {**files, **followed}, diff, tuple(notes))
 

@@ -12,7 +12,7 @@ from workbench.services.caller import Caller
 
 @dataclass
 class ToolService:
-    """Await its coroutines on the core's loop. A tool is called with `bench.runs.start_call`."""
+    """Finds tools, which `bench.runs.start_call` calls. Await it on the core's loop."""
 
     _caller: Caller
     _registry: ToolRegistry

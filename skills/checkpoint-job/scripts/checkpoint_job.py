@@ -1,4 +1,4 @@
-"""A long series of calls that can be stopped at any point and continued without repeating one."""
+"""Makes a long series of calls, which can be stopped and continued without repeating one."""
 
 import hashlib
 import re
@@ -72,7 +72,7 @@ async def run(
 
 
 def _keys(tool: str, calls: list[dict[str, Any]]) -> list[str]:
-    """By content, so that items may be added or reordered between runs. Equal ones are numbered."""
+    """Key each call by its content, so that items may be added or reordered between runs."""
     seen: Counter[str] = Counter()
     keys = []
     for call in calls:

@@ -25,7 +25,9 @@ async def run(
     present = await _all_of(existing)
     load_rows.require(wanted, [*keys, *load_rows.listed(fields)])
     load_rows.require(present, [*keys, id_field])
-    names = load_rows.listed(fields) or [it for it in load_rows.columns(wanted) if it != id_field]
+    names = load_rows.listed(fields) or [
+        name for name in load_rows.columns(wanted) if name != id_field
+    ]
     known: dict[Any, list[dict[str, Any]]] = {}
     for record in present:
         known.setdefault(load_rows.key_of(record, keys, ignore_case), []).append(record)
@@ -39,10 +41,12 @@ async def run(
             errors.append({"index": index, "kind": "skipped", "message": problem})
             continue
         seen.add(identity)
-        values = {it: row[it] for it in names if it not in keys and row.get(it) is not None}
+        values = {
+            name: row[name] for name in names if name not in keys and row.get(name) is not None
+        }
         if not matches:
             action, tool = "created", create_tool
-            arguments = {it: load_rows.pick(row, it) for it in keys} | values
+            arguments = {name: load_rows.pick(row, name) for name in keys} | values
         elif changes := _changes(matches[0], values):
             action, tool = "updated", update_tool
             arguments = changes | {id_parameter: load_rows.at(matches[0], id_field)}
@@ -62,7 +66,7 @@ async def run(
 
 
 async def _all_of(existing: Any) -> list[dict[str, Any]]:
-    """A record missing from a first page would be created a second time."""
+    """Return the existing records. Refuse a single page: the others would be created again."""
     value, path = await load_rows.fetch_value(existing)
     rows = load_rows.rows_in(value, path)
     if sign := load_rows.sign_of_more(value, len(rows)):
@@ -74,7 +78,7 @@ async def _all_of(existing: Any) -> list[dict[str, Any]]:
 
 
 def _changes(record: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
-    return {it: new for it, new in values.items() if not load_rows.alike(record.get(it), new)}
+    return {name: new for name, new in values.items() if not load_rows.alike(record.get(name), new)}
 
 
 def _doubt(identity: Any, seen: set[Any], matches: list[Any]) -> str | None:

@@ -1,4 +1,4 @@
-"""What was added, removed and changed since these rows were last looked at."""
+"""Reports the rows that were added, removed and changed since the last run."""
 
 import json
 import re
@@ -33,21 +33,25 @@ async def run(
     for identity, row in now.items():
         old = before.get(identity, row)
         fields = {
-            it: [_brief(old.get(it)), _brief(row.get(it))]
-            for it in old | row
-            if it not in ignored and old.get(it) != row.get(it)
+            field: [_brief(old.get(field)), _brief(row.get(field))]
+            for field in old | row
+            if field not in ignored and old.get(field) != row.get(field)
         }
         if fields:
-            changed.append({"key": {it: load_rows.pick(row, it) for it in keys}, "fields": fields})
+            changed.append(
+                {"key": {field: load_rows.pick(row, field) for field in keys}, "fields": fields}
+            )
     found = {
-        "added": [_brief_row(row) for it, row in now.items() if it not in before],
-        "removed": [_brief_row(row) for it, row in before.items() if it not in now],
+        "added": [_brief_row(row) for identity, row in now.items() if identity not in before],
+        "removed": [_brief_row(row) for identity, row in before.items() if identity not in now],
         "changed": changed,
     }
     if remember:
         load_rows.save(str(file), json.dumps({"version": _VERSION, "rows": rows}))
-    counts = {"rows": len(rows)} | {kind: len(it) for kind, it in found.items()}
-    return {"first_run": first, "counts": counts} | {kind: it[:limit] for kind, it in found.items()}
+    counts = {"rows": len(rows)} | {kind: len(items) for kind, items in found.items()}
+    return {"first_run": first, "counts": counts} | {
+        kind: items[:limit] for kind, items in found.items()
+    }
 
 
 def _by_key(rows: list[dict[str, Any]], keys: list[str]) -> dict[Any, dict[str, Any]]:
@@ -72,7 +76,7 @@ def _saved(file: Path) -> list[dict[str, Any]]:
 
 
 def _brief_row(row: dict[str, Any]) -> dict[str, Any]:
-    return {name: _brief(it) for name, it in row.items()}
+    return {name: _brief(value) for name, value in row.items()}
 
 
 def _brief(value: Any) -> Any:

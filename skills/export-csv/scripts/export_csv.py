@@ -22,14 +22,16 @@ async def run(
     rows = await load_rows.run(source=source)
     names = load_rows.listed(fields) or load_rows.columns(rows)
     load_rows.require(rows, names)
-    table = [names, *([load_rows.pick(row, it) for it in names] for row in rows)] if names else []
+    table = (
+        [names, *([load_rows.pick(row, name) for name in names] for row in rows)] if names else []
+    )
     text, escaped = io.StringIO(), 0
     # All text is quoted: where the list separator is ";", "a;=1" would start a cell of its own.
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     for values in table:
-        cells = [_cell(it) for it in values]
+        cells = [_cell(value) for value in values]
         escaped += sum(map(_is_formula, cells))
-        writer.writerow([f"'{it}" if _is_formula(it) else it for it in cells])
+        writer.writerow([f"'{cell}" if _is_formula(cell) else cell for cell in cells])
     # Without the BOM, Excel reads UTF-8 as the local code page.
     path = load_rows.save(file, f"\ufeff{text.getvalue()}")
     return {"file": path, "rows": len(rows), "columns": len(names), "escaped": escaped}

@@ -1,4 +1,4 @@
-"""One tool called for many inputs, a few at a time."""
+"""Calls one tool for many inputs, a few at a time."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -47,7 +47,7 @@ async def run(
 async def each(
     work: Callable[[Any], Awaitable[Any]], items: Sequence[Any], concurrency: int = 8
 ) -> list[Any]:
-    """The results of `work` in the order of the items, with only so many under way at once."""
+    """Return the result of `work` for each item, in order, running `concurrency` at a time."""
     if concurrency < 1:
         raise ValueError("concurrency is at least 1.")
     results: list[Any] = [None] * len(items)
@@ -71,9 +71,11 @@ async def each(
 def calls_for(
     items: list[Any], parameter: str | None, shared: dict[str, Any] | None
 ) -> list[dict[str, Any]]:
-    if not isinstance(items, list) or not (parameter or all(isinstance(it, dict) for it in items)):
+    if not isinstance(items, list) or not (
+        parameter or all(isinstance(item, dict) for item in items)
+    ):
         raise ValueError("items is a list of argument dicts, or of values for `parameter`.")
-    return [(shared or {}) | ({parameter: it} if parameter else it) for it in items]
+    return [(shared or {}) | ({parameter: item} if parameter else item) for item in items]
 
 
 def failure(index: int, error: ToolError) -> dict[str, Any]:

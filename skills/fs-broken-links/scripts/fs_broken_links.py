@@ -28,7 +28,7 @@ async def run(
     server = server or await find_server.run(tool="directory_tree")
     names = await fs_grep.tree(server, path, exclude)
     texts, skipped = await fs_grep.read(server, path, fs_grep.matching(names, "*.[mM][dD]"))
-    present = {".", *(it.removesuffix("/") for it in names)}
+    present = {".", *(name.removesuffix("/") for name in names)}
     anchors = {name: _anchors(text) for name, text in texts.items()}
 
     checked, broken = 0, []
@@ -51,7 +51,7 @@ async def run(
 
 
 def _prose(text: str) -> Iterator[tuple[int, str]]:
-    """The numbered lines outside code blocks and comments."""
+    """Yield the numbered lines outside code blocks and comments."""
     fence, in_comment, in_list, in_paragraph = "", False, False, False
     for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
         mark = _FENCE.match(line)
@@ -80,15 +80,18 @@ def _links(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _anchors(text: str) -> set[str]:
-    """As GitHub makes them: lower case, no punctuation, and a number on each repeat."""
-    found = {"top", *(it.lower() for it in re.findall(r"""\b(?:id|name)=["']([^"']+)""", text))}
+    """Return the anchors as GitHub makes them: lower case, no punctuation, repeats numbered."""
+    found = {
+        "top",
+        *(anchor.lower() for anchor in re.findall(r"""\b(?:id|name)=["']([^"']+)""", text)),
+    }
     seen: Counter[str] = Counter()
     above = ""
     for _, line in _prose(text):
         marked = re.match(r" {0,3}#{1,6}\s+(.*)", line)
         underlined = above if re.fullmatch(r"=+|-+", line) else ""
         if title := marked[1].rstrip("#") if marked else underlined:
-            words = _MARKUP.sub(lambda it: it["code"] or it["stressed"] or "", title)
+            words = _MARKUP.sub(lambda markup: markup["code"] or markup["stressed"] or "", title)
             words = words.strip().lower()
             slug = re.sub(r"[^\w -]", "", words).replace(" ", "-")
             found.add(f"{slug}-{seen[slug]}" if seen[slug] else slug)

@@ -40,7 +40,7 @@ async def run(
     ]
     return {
         "count": len(matches),
-        "files": len({it["file"] for it in matches}),
+        "files": len({hit["file"] for hit in matches}),
         "searched": len(texts),
         "skipped": skipped[:limit],
         "matches": matches[:limit],
@@ -48,51 +48,51 @@ async def run(
 
 
 async def tree(server: str, path: str, exclude: list[str] | None) -> list[str]:
-    """The files and folders under `path`, relative to it. A folder ends in a slash."""
+    """List the files and folders under `path`, relative to it. A folder ends in a slash."""
     arguments = {"path": path, "excludePatterns": _NEVER_READ + load_rows.listed(exclude)}
     listing = _content(await call_tool(f"{server}__directory_tree", arguments))
     names = _walk(json.loads(listing) if isinstance(listing, str) else listing, "")
-    # The server holds a glob such as "*.lock" against the top folder only.
-    return sorted(it for it in names if not excluded(it, exclude))
+    # The server matches a glob such as "*.lock" only in the top folder.
+    return sorted(name for name in names if not excluded(name, exclude))
 
 
 def excluded(name: str, exclude: list[str] | None) -> bool:
-    """Whether it, or a folder above it, is left out."""
-    globs = (*_NEVER_READ, *(it.rstrip("/") for it in load_rows.listed(exclude)))
+    """Return whether a path, or a folder above it, is excluded."""
+    globs = (*_NEVER_READ, *(glob.rstrip("/") for glob in load_rows.listed(exclude)))
     steps = name.rstrip("/").split("/")
     return any(_fits("/".join(steps[: end + 1]), globs) for end in range(len(steps)))
 
 
 def matching(names: list[str], glob: str | list[str]) -> list[str]:
-    """The files that fit a glob, less those that hold no text."""
+    """Return the files that fit a glob, without those of a known binary type."""
     globs, endings = tuple(load_rows.listed(glob)), ("/", *_BINARY.split())
-    return [it for it in names if not it.lower().endswith(endings) and _fits(it, globs)]
+    return [name for name in names if not name.lower().endswith(endings) and _fits(name, globs)]
 
 
 def _fits(name: str, globs: tuple[str, ...]) -> bool:
-    """By its path or its own name."""
+    """Return whether a file's path or its base name matches a glob."""
     wanted = _pattern(globs)
     return bool(wanted.match(name) or wanted.match(posixpath.basename(name)))
 
 
 @cache
 def _pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
-    plain = (it for glob in globs for it in _spelt_out(glob.removeprefix("./")))
+    plain = (form for glob in globs for form in _spelt_out(glob.removeprefix("./")))
     return re.compile("|".join(map(translate, plain)) or "(?!)")
 
 
 def _spelt_out(glob: str) -> list[str]:
-    """fnmatch knows neither "{a,b}" nor that "**/" may be no folder at all."""
+    """Expand "{a,b}" and "**/", which fnmatch does not know, into plain globs."""
     found = re.search(r"\{([^{}]*,[^{}]*)\}|\*\*/", glob)
     if not found:
         return [glob]
     choices = found[1].split(",") if found[1] else ["", "*/"]
     start, end = glob[: found.start()], glob[found.end() :]
-    return [it for choice in choices for it in _spelt_out(start + choice + end)]
+    return [form for choice in choices for form in _spelt_out(start + choice + end)]
 
 
 async def read(server: str, path: str, names: list[str]) -> tuple[dict[str, str], list[str]]:
-    """The texts by name, and the names of the files that are binary or could not be read."""
+    """Return the texts by name, and the names of the files that are binary or unreadable."""
     if len(names) > _MOST_FILES:
         raise ValueError(f"{len(names):,} files match, over {_MOST_FILES:,}. Narrow path or glob.")
 

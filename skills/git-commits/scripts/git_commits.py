@@ -1,4 +1,4 @@
-"""The git server's log as rows, in place of its text."""
+"""Parses the git server's log into rows."""
 
 import re
 from typing import Any
@@ -28,16 +28,16 @@ async def run(
     # One more than asked for shows whether the history goes on.
     found = await log(server, repo_path, max_commits + 1, since)
     rows = [
-        {name: it[name] for name in ("sha", "author", "date", "subject")}
-        for it in found[:max_commits]
-        if (not author or author.casefold() in it["author"].casefold())
-        and (not matches or re.search(str(matches), f"{it['subject']}\n{it['body']}", re.I))
+        {name: commit[name] for name in ("sha", "author", "date", "subject")}
+        for commit in found[:max_commits]
+        if (not author or author.casefold() in commit["author"].casefold())
+        and (not matches or re.search(str(matches), f"{commit['subject']}\n{commit['body']}", re.I))
     ]
     return {"count": len(rows), "rows": rows[:limit], "complete": len(found) <= max_commits}
 
 
 async def log(server: str, repo_path: str, most: int, since: str | None) -> list[dict[str, Any]]:
-    """Newest first, each with its sha, author, date, subject, body, and whether it is a merge."""
+    """Return the commits, newest first, each with sha, author, date, subject, body and merge."""
     arguments = {"repo_path": repo_path, "max_count": most}
     if since and re.fullmatch(r"\d{4}-\d\d-\d\d", since):
         since += " 00:00:00"  # Git would take the present time of day.
@@ -49,7 +49,7 @@ async def log(server: str, repo_path: str, most: int, since: str | None) -> list
     commits = []
     for at in range(0, len(parts), 4):
         sha, author, date, message = parts[at : at + 4]
-        subject, _, body = (it.strip() for it in message.strip().partition("\n"))
+        subject, _, body = (part.strip() for part in message.strip().partition("\n"))
         merge = bool(_MERGE.match(subject))
         about = {"sha": sha[:12], "author": author, "date": date.replace(" ", "T")}
         commits.append(about | {"subject": subject, "body": body, "merge": merge})

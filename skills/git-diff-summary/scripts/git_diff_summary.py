@@ -1,4 +1,4 @@
-"""Which files a change touches and by how many lines, without the diff itself."""
+"""Lists the files that a change touches, with the lines added and removed in each."""
 
 import codecs
 import re
@@ -19,17 +19,17 @@ async def run(
     server = server or await find_server.run(tool="git_diff")
     arguments = {"repo_path": repo_path, "target": target, "context_lines": 0}
     files = parse(await call_tool(f"{server}__git_diff", arguments))
-    files.sort(key=lambda it: -it["added"] - it["removed"])
+    files.sort(key=lambda file: -file["added"] - file["removed"])
     return {
         "count": len(files),
-        "added": sum(it["added"] for it in files),
-        "removed": sum(it["removed"] for it in files),
+        "added": sum(file["added"] for file in files),
+        "removed": sum(file["removed"] for file in files),
         "files": files[:limit],
     }
 
 
 def parse(diff: str) -> list[dict[str, Any]]:
-    """Each file of the server's git_diff or git_show. Only the first has "diff --git" lines."""
+    """List the files in the text of git_diff, or of git_show, which has no "diff --git" lines."""
     files: list[dict[str, Any]] = []
     headed, in_hunk, old = False, 0, ""
     for line in diff.split("\n"):
@@ -71,7 +71,7 @@ def _shown_file(old: str, new: str) -> dict[str, Any]:
 
 
 def _name(text: str) -> str:
-    """Git quotes an unusual name, and writes its bytes in octal."""
+    """Unquote a file's name. Git quotes an unusual one, and writes its bytes in octal."""
     if not text.startswith('"'):
         return text.removesuffix("\t")
     unescaped = codecs.decode(text.removesuffix("\t")[1:-1].encode(), "unicode_escape")

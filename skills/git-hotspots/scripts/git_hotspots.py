@@ -1,4 +1,4 @@
-"""The files that change most often, and who knows them."""
+"""Ranks files by how often they change, and names their main authors."""
 
 from collections import Counter, defaultdict
 from fnmatch import fnmatchcase
@@ -21,7 +21,7 @@ async def run(
     server = server or await find_server.run(tool="git_log")
     found = await git_commits.log(server, repo_path, max_commits + 1, since)
     # The server shows a merge as all that it brought in, which would count that twice.
-    commits = [it for it in found[:max_commits] if not it["merge"]]
+    commits = [commit for commit in found[:max_commits] if not commit["merge"]]
 
     async def changes(commit: dict[str, Any]) -> list[dict[str, Any]]:
         arguments = {"repo_path": repo_path, "revision": commit["sha"]}
@@ -36,7 +36,7 @@ async def run(
         for file in files:
             name = None if file["status"] == "deleted" else today.get(file["file"], file["file"])
             earlier[file.get("from", file["file"])] = name
-            if name and not any(fnmatchcase(name, it) for it in load_rows.listed(exclude)):
+            if name and not any(fnmatchcase(name, glob) for glob in load_rows.listed(exclude)):
                 authors[name][commit["author"]] += 1
                 lines[name] += file["added"] + file["removed"]
         today |= earlier
@@ -50,6 +50,6 @@ async def run(
         }
         for name, by in authors.items()
     ]
-    rows.sort(key=lambda it: (-it["commits"], -it["lines"], it["file"]))
+    rows.sort(key=lambda row: (-row["commits"], -row["lines"], row["file"]))
     read = {"commits": len(commits), "complete": len(found) <= max_commits}
     return read | {"count": len(rows), "files": rows[:limit]}

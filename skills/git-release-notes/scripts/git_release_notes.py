@@ -33,9 +33,11 @@ async def run(
             f"{since}, or the start of a branch merged after it, is not among the last "
             f"{max_commits} commits of the current branch. Check the branch, or raise max_commits."
         )
-    commits = [it for it in new if not it["merge"]]
+    commits = [commit for commit in new if not commit["merge"]]
 
-    sections: dict[str, list[str]] = {it: [] for it in ("Breaking changes", *_BY_WORD, "Other")}
+    sections: dict[str, list[str]] = {
+        title: [] for title in ("Breaking changes", *_BY_WORD, "Other")
+    }
     for commit in reversed(commits):
         section, text = _classify(commit["subject"], commit["body"])
         if section:
@@ -57,12 +59,12 @@ async def _sha(server: str, repo_path: str, revision: str) -> str:
 async def _after(
     server: str, repo_path: str, log: list[dict[str, Any]], start: str
 ) -> list[dict[str, Any]] | None:
-    """The commits that `start` does not hold; None if the log is too short to tell.
+    """Return the commits that `start` does not hold, or None if the log is too short to tell.
 
     The log goes by date, so a branch that was merged after `start` may lie below it. The server
     names no parents, and has to be asked for each.
     """
-    places = {it["sha"]: at for at, it in enumerate(log)}
+    places = {commit["sha"]: at for at, commit in enumerate(log)}
     if start not in places:
         return None
     if not any(map(_may_merge, log[: places[start]])):
@@ -83,16 +85,16 @@ async def _after(
     while waiting:
         if not waiting <= places.keys():
             return None
-        end = max(places[it] for it in waiting) + 1
+        end = max(places[sha] for sha in waiting) + 1
         parents += await fan_out.each(parents_of, log[len(parents) : end], 4)
         old, reached = set(), [start]
         for sha in reached:
             if sha not in old:
                 old.add(sha)
                 reached += parents[places[sha]] if places.get(sha, end) < end else []
-        new = [it for it in log[:end] if it["sha"] not in old]
-        below = {it for commit in new for it in parents[places[commit["sha"]]]} - old
-        waiting = {it for it in below if places.get(it, end) >= end}
+        new = [commit for commit in log[:end] if commit["sha"] not in old]
+        below = {sha for commit in new for sha in parents[places[commit["sha"]]]} - old
+        waiting = {sha for sha in below if places.get(sha, end) >= end}
     return new
 
 
@@ -101,7 +103,7 @@ def _may_merge(commit: dict[str, Any]) -> bool:
 
 
 def _classify(subject: str, body: str) -> tuple[str | None, str]:
-    """A commit's section, or None for one that users need not hear of, and its line."""
+    """Return a commit's section, which is None for an internal change, and its line."""
     parsed = _CONVENTIONAL.fullmatch(subject)
     word = (parsed["type"] if parsed else subject.partition(" ")[0]).lower()
     section = next((title for title, words in _BY_WORD.items() if word in words), "Other")

@@ -1,4 +1,4 @@
-"""The passages of a long result that match a pattern."""
+"""Finds the passages of a long result that match a pattern."""
 
 import re
 from collections.abc import Iterator

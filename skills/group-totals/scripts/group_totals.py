@@ -1,4 +1,4 @@
-"""Counts and totals for each group of rows."""
+"""Counts and adds up the rows of each group."""
 
 from decimal import Decimal
 from typing import Any, Literal
@@ -38,36 +38,44 @@ async def run(
 
     groups: dict[tuple[Any, ...], list[int]] = {}
     for at in sorted(kept):
-        groups.setdefault(tuple(load_rows.key_of(rows[at], [it]) for it in fields), []).append(at)
+        groups.setdefault(
+            tuple(load_rows.key_of(rows[at], [field]) for field in fields), []
+        ).append(at)
     found = [
-        {"key": {it: load_rows.pick(rows[members[0]], it) for it in fields}}
+        {"key": {field: load_rows.pick(rows[members[0]], field) for field in fields}}
         | _figures(members, numbers)
         for members in groups.values()
     ]
-    found.sort(key=lambda it: -it["sum" if total else "count"])
+    found.sort(key=lambda group: -group["sum" if total else "count"])
     overall = _figures(sorted(kept), numbers)
     return {"overall": overall, "count": len(found), "groups": found[:limit]}
 
 
 def _matching(values: list[Any], mark: str | None, allowed: list[Any]) -> set[int]:
-    """The places of the allowed values. The number 12.5 matches the text "12.50" too."""
-    keys = {load_rows.key_of({"it": it}, ["it"]) for it in allowed}
-    numbers = {Decimal(str(it)) for it in allowed if type(it) in (int, float)}
+    """Return the indexes of the allowed values. The number 12.5 matches the text "12.50" too."""
+    keys = {_key(value) for value in allowed}
+    numbers = {Decimal(str(value)) for value in allowed if type(value) in (int, float)}
 
     def matches(value: Any) -> bool:
-        if load_rows.key_of({"it": value}, ["it"]) in keys:
+        if _key(value) in keys:
             return True
         is_code = str(value).isdigit()  # "007" is not 7.
         readings = read_numbers.parse(value).readings if numbers and not is_code else {}
-        return any(it in numbers and mark in (each, None) for each, it in readings.items())
+        return any(
+            number in numbers and mark in (its_mark, None) for its_mark, number in readings.items()
+        )
 
     return {at for at, value in enumerate(values) if matches(value)}
+
+
+def _key(value: Any) -> Any:
+    return load_rows.key_of({"value": value}, ["value"])
 
 
 def _figures(members: list[int], column: list[Decimal | None] | None) -> dict[str, Any]:
     if column is None:
         return {"count": len(members)}
-    numbers = [it for at in members if (it := column[at]) is not None]
+    numbers = [number for at in members if (number := column[at]) is not None]
     figures = {"count": len(members), "sum": _plain(sum(numbers, Decimal()))}
     if numbers:
         mean = sum(numbers) / len(numbers)

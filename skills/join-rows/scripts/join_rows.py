@@ -23,7 +23,7 @@ async def run(
     left_keys, right_keys = load_rows.listed(on), load_rows.listed(right_on or on)
     if not left_keys or len(left_keys) != len(right_keys):
         raise ValueError("`on` and `right_on` name the same number of fields, at least one.")
-    lefts, rights = await fan_out.each(lambda it: load_rows.run(source=it), [left, right])
+    lefts, rights = await fan_out.each(lambda source: load_rows.run(source=source), [left, right])
     load_rows.require(lefts, left_keys)
     load_rows.require(rights, right_keys)
 
@@ -47,7 +47,7 @@ async def run(
 
 
 def _names(lefts: list[Any], rights: list[Any], keys: list[str]) -> dict[str, str]:
-    """What each field of the right side is called in the result. None overwrites another."""
+    """Choose a name in the result for each field of the right side, so that none clashes."""
     taken, names = set(load_rows.columns(lefts)), {}
     for old in load_rows.columns(rights):
         if old not in keys:

@@ -1,4 +1,4 @@
-"""Rows from a tool's result or a workspace file, and the lookups that the row skills share."""
+"""Loads rows from a tool's result or a file, and has the helpers that the row skills share."""
 
 import csv
 import io
@@ -40,7 +40,7 @@ async def run(
 
 
 async def fetch_value(source: Source) -> tuple[Any, str]:
-    """What a source holds, and the path that it names in that."""
+    """Return the data that a source gives, and the source's `path`."""
     if isinstance(source, list):
         return source, ""
     if hasattr(source, "reset_index"):
@@ -61,44 +61,46 @@ async def fetch_value(source: Source) -> tuple[Any, str]:
 
 
 def rows_in(value: Any, path: str = "") -> list[Row]:
-    """The list at `path`, or else the value's only list. Items that are no dicts get wrapped."""
+    """Return the list at `path`, or else the value's only list, with each item as a dict."""
     value = _data_in(at(value, path))
     if isinstance(value, dict):
-        lists = [key for key, it in value.items() if isinstance(it, list)]
+        lists = [key for key, part in value.items() if isinstance(part, list)]
         if len(lists) > 1:
             # A header such as ["id", "name"] often stands beside the rows.
-            lists = [key for key in lists if all(isinstance(it, dict) for it in value[key])]
+            lists = [key for key in lists if all(isinstance(item, dict) for item in value[key])]
         # As in {"data": {"items": [...]}, "errors": []}, where the only list is the wrong one.
         if len(lists) != 1 or (not _has_rows(value[lists[0]]) and _hides_rows(value)):
             raise ValueError(f"Say with `path` where the rows are. The keys: {_some(value)}.")
         value = value[lists[0]]
     if not isinstance(value, list | None):
         raise ValueError(f"Expected rows, but got the {type(value).__name__} {value!r:.80}.")
-    return [it if isinstance(it, dict) else {"value": it} for it in value or []]
+    return [item if isinstance(item, dict) else {"value": item} for item in value or []]
 
 
 def sign_of_more(value: Any, count: int | None) -> str | None:
-    """What in a result says that it goes on after `count` rows, such as "total is 120"."""
+    """Name the field that shows a result to have more than `count` rows: "total is 120"."""
     value = value if isinstance(value, str) and value.startswith("[") else _data_in(value)
     top = value if isinstance(value, dict) else {}
     fields = [
-        (name, str(name).lower().replace("_", ""), it)
-        for part in (top, *(it for it in top.values() if isinstance(it, dict)))
-        for name, it in part.items()
+        (name, str(name).lower().replace("_", ""), item)
+        for part in (top, *(child for child in top.values() if isinstance(child, dict)))
+        for name, item in part.items()
     ]
-    if any(it is False and word.startswith("has") and _MORE.match(word) for _, word, it in fields):
+    if any(
+        item is False and word.startswith("has") and _MORE.match(word) for _, word, item in fields
+    ):
         return None
-    for name, word, it in fields:
-        beyond = type(it) is int and count is not None and it > count and _TOTAL.fullmatch(word)
-        if beyond or (it is True and _MORE.fullmatch(word)):
-            return f"{name} is {it}"
-        if it and _NEXT.fullmatch(word):
+    for name, word, item in fields:
+        beyond = type(item) is int and count is not None and item > count and _TOTAL.fullmatch(word)
+        if beyond or (item is True and _MORE.fullmatch(word)):
+            return f"{name} is {item}"
+        if item and _NEXT.fullmatch(word):
             return f"{name} is set"
     return None
 
 
 def pick(value: Any, path: str, default: Any = None) -> Any:
-    """The part at a dotted path such as "user.emails.0". A key with a dot in it comes first."""
+    """Return the part at a dotted path such as "user.emails.0". A key with dots is tried first."""
     if isinstance(value, dict) and path in value:
         return value[path]
     for step in path.split(".") if path else ():
@@ -110,7 +112,7 @@ def pick(value: Any, path: str, default: Any = None) -> Any:
 
 
 def at(value: Any, path: str) -> Any:
-    """Like `pick`, for a part that has to be there. The path may lead into data in a text."""
+    """Like `pick`, but raise if the part is missing. The path may lead into data in a text."""
     if (found := pick(value, path, ...)) is ...:
         value = _data_in(value)
         found = pick(value, re.sub(r"^(result|content)\.", "", path), pick(value, path, ...))
@@ -121,7 +123,7 @@ def at(value: Any, path: str) -> Any:
 
 
 def require(rows: list[Row], fields: list[str]) -> None:
-    """A field that some rows lack is data. One that all of them lack is a typing mistake."""
+    """Raise for a field that no row has, since that is a typing mistake."""
     for name in fields:
         if rows and all(pick(row, name, ...) is ... for row in rows):
             raise ValueError(f'No row has the field "{name}". The fields: {_some(columns(rows))}.')
@@ -142,7 +144,7 @@ def text_of(value: Any) -> str:
 
 
 def key_of(row: Row, fields: list[str], ignore_case: bool = False) -> tuple[str, ...] | None:
-    """None where a part is missing or blank. 7, 7.0 and "7" are one key, as servers disagree."""
+    """Return a row's key, or None if a part is missing or blank. 7, 7.0 and "7" are one key."""
     parts = []
     for name in fields:
         value = pick(row, name)
@@ -155,12 +157,12 @@ def key_of(row: Row, fields: list[str], ignore_case: bool = False) -> tuple[str,
 
 
 def alike(one: Any, other: Any) -> bool:
-    """Equal as keys are, so that a file's text can be held against a server's values."""
-    return one == other or key_of({"it": one}, ["it"]) == key_of({"it": other}, ["it"])
+    """Compare two values as keys, so that a file's "7" equals a server's 7."""
+    return one == other or key_of({"key": one}, ["key"]) == key_of({"key": other}, ["key"])
 
 
 def save(file: str, text: str) -> str:
-    """Writes a workspace file so that a run cut short leaves the old one whole."""
+    """Write a workspace file atomically, and return its path."""
     target = Path(file)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
@@ -173,18 +175,18 @@ def save(file: str, text: str) -> str:
 
 
 def deliver(rows: list[Any], limit: int | None, save_to: str | None) -> Row:
-    """How the row skills answer: the count, the first rows, and the file that has them all."""
+    """Return a row skill's answer: the count, the first rows, and the file that has them all."""
     saved = {"file": save(save_to, json.dumps(rows, default=str))} if save_to else {}
     return {"count": len(rows), "rows": rows[:limit], **saved}
 
 
 def _has_rows(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(it, dict) for it in value)
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
 
 
 def _hides_rows(value: Any) -> bool:
     parts = value.values() if isinstance(value, dict) else ()
-    return any(_has_rows(it) or _hides_rows(it) for it in parts)
+    return any(_has_rows(part) or _hides_rows(part) for part in parts)
 
 
 def _frame_rows(frame: Any) -> list[Row]:
@@ -215,7 +217,7 @@ def _refuse_repeated(names: list[str]) -> None:
 
 
 def _read(file: Path, layout: dict[str, Any]) -> Any:
-    if not all(type(it := layout.get(key, 0)) is int and it >= 0 for key in _LAYOUT[1:]):
+    if not all(type(lines := layout.get(key, 0)) is int and lines >= 0 for key in _LAYOUT[1:]):
         raise ValueError('"skip" and "skip_last" are whole numbers, from 0.')
     data = file.read_bytes()
     try:
@@ -249,14 +251,14 @@ def _json(file: Path, text: str, *, by_line: bool) -> Any:
 
 
 def _data_in(value: Any) -> Any:
-    """The list or dict in a text, even one under `result` or `content`. Else the value itself."""
+    """Decode a list or dict in a text, also under `result` or `content`; else return the value."""
     if isinstance(value, str):
         with suppress(ValueError):
             return data if isinstance(data := decode(value), list | dict) else value
     elif isinstance(value, dict) and not _hides_rows(value):
         for key in ("result", "content"):
             if isinstance(text := value.get(key), str) and (data := _data_in(text)) is not text:
-                others = {name: it for name, it in value.items() if name != key}
+                others = {name: part for name, part in value.items() if name != key}
                 return others | (data if isinstance(data, dict) else {key: data})
     return value
 
@@ -284,32 +286,34 @@ def _table(
     _refuse_repeated(header)
     if body and (label := next(filter(_FOOTER.fullmatch, body[-1][1][:2]), None)):
         print(f'Note: the last row, "{label}", may be a total. "skip_last": 1 leaves it out.')
-    return [{name: it for name, it in zip_longest(header, cells) if name} for _, cells in body]
+    return [{name: cell for name, cell in zip_longest(header, cells) if name} for _, cells in body]
 
 
 def _delimiter(lines: list[str], usual: str) -> str:
-    """The character that splits the header, and gives the first rows as many cells."""
+    """Find the character that splits the header, and gives the first rows as many cells."""
     start = list(islice(filter(str.strip, lines), 50))
     if usual == "\t" and any("\t" in line for line in start):
         return usual
     misfits = {}
-    for each in ",;\t|":
-        widths = [len(cells) for cells in csv.reader(start, delimiter=each, skipinitialspace=True)]
+    for candidate in ",;\t|":
+        widths = [
+            len(cells) for cells in csv.reader(start, delimiter=candidate, skipinitialspace=True)
+        ]
         if widths and widths[0] > 1:
-            misfits[each] = sum(width != widths[0] for width in widths)
-    fitting = [each for each, count in misfits.items() if not count]
+            misfits[candidate] = sum(width != widths[0] for width in widths)
+    fitting = [candidate for candidate, count in misfits.items() if not count]
     if len(fitting) > 1 and len(start) > 1 and "\t" not in fitting:
         raise ValueError(
             f'The columns may be split by "{fitting[0]}" or by "{fitting[1]}". '
             'Say which: {"file": ..., "delimiter": ...}.'
         )
     if misfits:
-        return min(misfits, key=lambda each: (misfits[each], each != "\t"))
+        return min(misfits, key=lambda candidate: (misfits[candidate], candidate != "\t"))
     return max(",;\t", key="".join(start).count)  # One column, or a title that will be refused.
 
 
 def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the number of its first line."""
+    """Yield each row that is not blank, with the number of its first line."""
     reader, end = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     for cells in reader:
         start, end = end, reader.line_num
@@ -330,7 +334,7 @@ def _check_quotes(lines: list[str], first: int, delimiter: str, width: int) -> N
             f'Line {first} opens a quote that is not closed. Close it, or write "" for a quote '
             "inside a quoted cell."
         ) from None
-    if len(lines) > 1 and width > 1 and all(it.count(delimiter) == width - 1 for it in lines):
+    if len(lines) > 1 and width > 1 and all(line.count(delimiter) == width - 1 for line in lines):
         print(f"Note: a quote makes one row of lines {first} to {first + len(lines) - 1}.")
 
 
@@ -351,7 +355,7 @@ def _check_widths(header: list[str], body: list[tuple[int, list[str]]]) -> None:
             )
         if len(cells) < width and (
             len(cells) == 1 < width - 1
-            or any(it and kinds[at] == {not _is_number(it)} for at, it in enumerate(cells))
+            or any(cell and kinds[at] == {not _is_number(cell)} for at, cell in enumerate(cells))
         ):
             raise ValueError(
                 f"Line {line} has {len(cells)} of {width} cells, and it is not clear which are "

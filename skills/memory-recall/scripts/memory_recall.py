@@ -1,4 +1,4 @@
-"""What the memory server knows about one thing and its surroundings."""
+"""Gets an entity and its neighbours from the memory server."""
 
 import difflib
 from collections import defaultdict
@@ -14,7 +14,7 @@ async def run(
 ) -> dict[str, Any]:
     server = server or await find_server.run(tool="read_graph")
     graph = await call_tool(f"{server}__read_graph")
-    entities = {it["name"]: it for it in graph["entities"]}
+    entities = {entity["name"]: entity for entity in graph["entities"]}
     neighbours = defaultdict(list)
     for relation in graph["relations"]:
         neighbours[relation["from"]].append(relation["to"])
@@ -27,22 +27,25 @@ async def run(
             if other in entities and other not in hops:
                 hops[other] = hops[current] + 1
                 reached.append(other)
-    shown = {it: _brief(entities[it], hops[it], max_facts) for it in reached[:limit]}
+    shown = {known: _brief(entities[known], hops[known], max_facts) for known in reached[:limit]}
     relations = [
-        [it["from"], it["relationType"], it["to"]]
-        for it in graph["relations"]
-        if it["from"] in shown and it["to"] in shown
+        [relation["from"], relation["relationType"], relation["to"]]
+        for relation in graph["relations"]
+        if relation["from"] in shown and relation["to"] in shown
     ]
     return {"count": len(reached), "entities": list(shown.values()), "relations": relations}
 
 
 def _resolve(name: str, names: list[str]) -> str:
-    """The exact name, else the only one that is equal but for case, else the only one with it."""
-    wanted, folded = memory_remember.folded(name), {it: memory_remember.folded(it) for it in names}
+    """Find the one name that equals `name`, else equals it but for case, else contains it."""
+    wanted, folded = (
+        memory_remember.folded(name),
+        {known: memory_remember.folded(known) for known in names},
+    )
     found = (
-        [it for it in names if it == name]
-        or [it for it in names if folded[it] == wanted]
-        or [it for it in names if wanted in folded[it]]
+        [known for known in names if known == name]
+        or [known for known in names if folded[known] == wanted]
+        or [known for known in names if wanted in folded[known]]
     )
     if len(found) == 1:
         return found[0]

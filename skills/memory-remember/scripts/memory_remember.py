@@ -19,13 +19,13 @@ async def run(
     for entity in entities:
         if not isinstance(entity, dict) or not entity.get("name") or set(entity) - _FIELDS:
             raise ValueError('An entity is {"name", "type", "facts"}, of which name is required.')
-    if any(not isinstance(it, list | tuple) or len(it) != 3 for it in relations):
+    if any(not isinstance(relation, list | tuple) or len(relation) != 3 for relation in relations):
         raise ValueError("A relation is [from, relation, to].")
     server = server or await find_server.run(tool="read_graph")
     graph = await call_tool(f"{server}__read_graph")
 
-    known = {folded(it["name"]): it for it in graph["entities"]}
-    exact = {it["name"]: it for it in graph["entities"]}
+    known = {folded(entity["name"]): entity for entity in graph["entities"]}
+    exact = {entity["name"]: entity for entity in graph["entities"]}
     created: dict[str, dict[str, Any]] = {}
     facts: dict[str, list[str]] = {}
     for entity in entities:
@@ -45,14 +45,19 @@ async def run(
             raise ValueError(f'No entity is named "{name}", so nothing was written. Add it.')
         return name if name in exact else known[folded(name)]["name"]
 
-    linked = {(it["from"], it["relationType"], it["to"]) for it in graph["relations"]}
+    linked = {
+        (relation["from"], relation["relationType"], relation["to"])
+        for relation in graph["relations"]
+    }
     triples = dict.fromkeys((stored(start), verb, stored(end)) for start, verb, end in relations)
     links = [
         {"from": a, "relationType": verb, "to": b}
         for a, verb, b in triples
         if (a, verb, b) not in linked
     ]
-    added = [{"entityName": it, "contents": new} for it, new in facts.items() if it not in created]
+    added = [
+        {"entityName": name, "contents": new} for name, new in facts.items() if name not in created
+    ]
 
     # One at a time: the server rewrites its whole file for each call.
     if created:

@@ -1,4 +1,4 @@
-"""Every page of a listing, by cursor, offset or page number."""
+"""Collects every page of a listing, by cursor, offset or page number."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -77,7 +77,7 @@ async def run(
 
 
 def _with_fields_in_text(result: Any) -> Any:
-    """The result, with the fields of an object that it holds as text, where a cursor may be."""
+    """Add to a result the fields of an object that it holds as text, where a cursor may be."""
     outer = result if isinstance(result, dict) else {"result": result}
     for text in (outer.get("result"), outer.get("content")):
         with suppress(ValueError):
@@ -88,4 +88,4 @@ def _with_fields_in_text(result: Any) -> Any:
 
 def _first(result: Any, paths: Any) -> Any:
     values = (load_rows.pick(result, path) for path in paths)
-    return next((it for it in values if it is not None and it != ""), None)
+    return next((value for value in values if value is not None and value != ""), None)

@@ -1,4 +1,4 @@
-"""What a big result holds, field by field, without its rows."""
+"""Describes each field of a big result, without its rows."""
 
 from collections import Counter
 from contextlib import suppress
@@ -39,13 +39,13 @@ def _collect(value: Any, path: str, depth: int, found: dict[str, list[Any]]) -> 
 
 
 def _describe(values: list[Any]) -> dict[str, Any]:
-    kinds = Counter("null" if it is None else type(it).__name__ for it in values)
+    kinds = Counter("null" if value is None else type(value).__name__ for value in values)
     facts: dict[str, Any] = {"types": dict(kinds.most_common())}
-    if numbers := [it for it in values if type(it) in (int, float) and it == it]:
+    if numbers := [value for value in values if type(value) in (int, float) and value == value]:
         facts["range"] = [min(numbers), max(numbers)]
-    if lengths := [len(it) for it in values if isinstance(it, str | list)]:
+    if lengths := [len(value) for value in values if isinstance(value, str | list)]:
         facts["length"] = [min(lengths), max(lengths)]
-    seen = Counter(load_rows.text_of(it) for it in values if isinstance(it, str | bool))
+    seen = Counter(load_rows.text_of(value) for value in values if isinstance(value, str | bool))
     if seen and len(seen) <= _FEW and len(seen) < seen.total() and max(map(len, seen)) <= 60:
         facts["values"] = dict(seen.most_common())
     elif seen:

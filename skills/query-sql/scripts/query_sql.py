@@ -76,7 +76,7 @@ async def run(
     save_to: str | None = None,
     decimal: Literal[".", ","] | None = None,
 ) -> dict[str, Any]:
-    loaded = await fan_out.each(lambda it: load_rows.run(source=it), list(tables.values()))
+    loaded = await fan_out.each(lambda source: load_rows.run(source=source), list(tables.values()))
     data = dict(zip(tables, loaded, strict=True))
     fields = {name: load_rows.columns(rows) or ["value"] for name, rows in data.items()}
     parameters = parameters or []
@@ -91,11 +91,11 @@ async def run(
                     values = [row.get(field) for row in rows]
                     columns[name] = _column(values, name, usage, decimal, tables[table])
                     if is_summed and usage.uses[name.lower()] is Use.ARITHMETIC:
-                        numbers = [_amount(it) for it in columns[name][1]]
+                        numbers = [_amount(cell) for cell in columns[name][1]]
                         read_numbers.refuse_total_row(rows, numbers, name)
                 _create(db, table, columns)
             db.execute("PRAGMA query_only = ON")
-            rows = [dict(zip(results, it, strict=True)) for it in db.execute(sql, parameters)]
+            rows = [dict(zip(results, row, strict=True)) for row in db.execute(sql, parameters)]
             if usage.words & {*_SUMS}:
                 _refuse_sums_of_text(db, sql, parameters)
     except sqlite3.Error as error:
@@ -126,37 +126,37 @@ def _create(db: sqlite3.Connection, table: str, columns: dict[str, tuple[str, li
 
 
 def _result_names(sql: str, parameters: Any, fields: dict[str, list[str]]) -> list[str]:
-    """The names of the query's columns, from a run on empty tables."""
+    """Return the names of the query's columns, from a run on empty tables."""
     with closing(_connect()) as db:
         for table, names in fields.items():
             _create(db, table, {name: ("", []) for name in _distinct(names)})
         db.execute("PRAGMA query_only = ON")
-        return _distinct([it[0] for it in db.execute(sql, parameters).description or ()])
+        return _distinct([column[0] for column in db.execute(sql, parameters).description or ()])
 
 
 def _column(
     values: list[Any], name: str, usage: Usage, decimal: str | None, source: Any
 ) -> tuple[str, list[Any]]:
-    """Its type and cells."""
-    cells, use = [_cell(it) for it in values], usage.uses[name.lower()]
-    given = [it for it in cells if it not in _BLANK]
-    texts = {it for it in given if isinstance(it, str)}
-    as_text = "TEXT" if all(isinstance(it, str | None) for it in cells) else "", cells
+    """Return a column's SQL type and its cells, converted if the query uses them as numbers."""
+    cells, use = [_cell(value) for value in values], usage.uses[name.lower()]
+    given = [cell for cell in cells if cell not in _BLANK]
+    texts = {cell for cell in given if isinstance(cell, str)}
+    as_text = "TEXT" if all(isinstance(cell, str | None) for cell in cells) else "", cells
     is_plain = bool(given) and all(map(_NUMERAL.fullmatch, texts))
     is_code = _CODE_NAME.fullmatch(name.lower()) or any(map(_CODE.fullmatch, texts))
     if use is not Use.ARITHMETIC:
         if is_plain:  # "1.10" may be a version, and another one than "1.1".
-            loses_zero = is_code and any(re.search(r"\.\d+0$", it) for it in texts)
+            loses_zero = is_code and any(re.search(r"\.\d+0$", text) for text in texts)
             if loses_zero or (not use and len(set(map(float, texts))) < len(texts)):
                 return as_text
         elif not use or is_code or not _mostly_amounts(given, use):
             return as_text
-    if not texts or (is_plain and not decimal and not any(it[-4:-3] == "." for it in texts)):
-        whole = not any(isinstance(it, float) or "." in str(it) for it in given)
-        return _type(whole), [None if it in _BLANK else it for it in cells]
+    if not texts or (is_plain and not decimal and not any(text[-4:-3] == "." for text in texts)):
+        whole = not any(isinstance(cell, float) or "." in str(cell) for cell in given)
+        return _type(whole), [None if cell in _BLANK else cell for cell in cells]
     as_written = f" To order it as text, write {_quoted(name)} || ''." * (use is Use.ORDER)
     # The query deals with a word that it names, as in `WHERE amount != 'TBD'`.
-    named = {it for it in texts & usage.literals if not any(map(str.isdigit, it))}
+    named = {text for text in texts & usage.literals if not any(map(str.isdigit, text))}
     if name.lower() in usage.as_text and not all(map(_DIGITS.fullmatch, texts - named)):
         if name.lower() in usage.aliases or use is Use.MATCH:  # As in `replace(a, ...) AS a`.
             return as_text
@@ -166,13 +166,14 @@ def _column(
         )
     try:
         mark = decimal or read_numbers.decimal_mark(cells, source)
-        numbers = read_numbers.read([None if it in named else it for it in cells], name, mark)
+        numbers = read_numbers.read([None if cell in named else cell for cell in cells], name, mark)
     except ValueError as error:
         if use <= Use.MATCH:
             return as_text
         raise ValueError(f"{error}{as_written}") from None
-    whole = not any(isinstance(it, float) for it in given) and all(
-        it is None or (it.as_tuple().exponent == 0 and abs(it) < 2**63) for it in numbers
+    whole = not any(isinstance(cell, float) for cell in given) and all(
+        number is None or (number.as_tuple().exponent == 0 and abs(number) < 2**63)
+        for number in numbers
     )
     convert = int if whole else float
     return _type(whole), [
@@ -182,7 +183,7 @@ def _column(
 
 
 def _amount(cell: Any) -> Any:
-    """A converted cell's value. Plain numerals are still text, which SQLite converts itself."""
+    """Return a converted cell's value. A plain numeral is still text, which SQLite converts."""
     return 0 if isinstance(cell, str) and not _NUMERAL.fullmatch(cell) else cell
 
 
@@ -192,7 +193,7 @@ def _type(whole: bool) -> str:
 
 
 def _mostly_amounts(cells: list[Any], use: Use) -> bool:
-    """Whether half are numbers, or numbers with a unit that SQLite would misread in this use."""
+    """Return whether half are numbers, or have a unit that SQLite would misread in this use."""
 
     def is_amount(cell: Any) -> bool:
         has_unit = _WITH_UNIT.fullmatch(str(cell)) and (use is Use.ORDER or "," in cell)
@@ -208,7 +209,7 @@ def _usage(sql: str, parameters: Any, results: list[str]) -> Usage:
     literals = [token[1:-1] for token in written if token[0] == "'"] + list(map(str, given))
     tokens = [token.lower() for token in written]
     usage = Usage(set(tokens), set(literals), defaultdict(lambda: Use.NONE), set(), set())
-    if any(type(it) in (int, float) for it in given):
+    if any(type(value) in (int, float) for value in given):
         tokens = ["0" if token[0] in "?:@$" else token for token in tokens]
     tokens = ["", "", "(", *tokens, ")", "", ""]
     around, closers = _brackets(tokens)
@@ -247,7 +248,7 @@ def _usage(sql: str, parameters: Any, results: list[str]) -> Usage:
 
 
 def _brackets(tokens: list[str]) -> tuple[dict[int, tuple[int, bool]], dict[int, int]]:
-    """Each token's bracket and whether it is in an ORDER BY; and where each bracket ends."""
+    """Return each token's bracket and whether it is in an ORDER BY, and each bracket's end."""
     opened, around, closers, sorting = [], {}, {}, [False]
     for at, token in enumerate(tokens):
         if token == "(":
@@ -276,7 +277,7 @@ def _is_alias(tokens: list[str], at: int) -> bool:
 
 
 def _use_beside(tokens: list[str], first: int, last: int) -> Use | None:
-    """What the operators beside an expression do with it. None if they pass it on."""
+    """Return what the operators beside an expression do with it, or None if they pass it on."""
     before, after = tokens[first - 1], tokens[last + 1]
     if {before, after} & {"||", "->", "->>"} or tokens[last + 1 : last + 3] == ["as", "text"]:
         return Use.NONE
@@ -284,7 +285,7 @@ def _use_beside(tokens: list[str], first: int, last: int) -> Use | None:
     if {before, after} & {"+", "-", "*", "/", "%"} and not is_star:
         return Use.ARITHMETIC
     for operator, other in ((after, tokens[last + 2 : last + 4]), (before, [tokens[first - 2]])):
-        operand = next((it for it in other if it not in ("(", "-")), "")[:1]
+        operand = next((token for token in other if token not in ("(", "-")), "")[:1]
         if operator in ("<", ">", "<=", ">=", "between"):
             return Use.ORDER
         if operator in ("=", "==", "!=", "<>", "in"):
@@ -330,7 +331,7 @@ def _quoted(name: str) -> str:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """SQL does not tell "Name" from "name", and a join may give "id" twice."""
+    """Number the repeated names: SQL ignores their case, and a join may give "id" twice."""
     found: dict[str, str] = {}
     for name in map(str, names):
         new, number = name, 1

@@ -1,4 +1,4 @@
-"""Numbers from text as people and spreadsheets write it, or an error that names the cell."""
+"""Reads numbers as people and spreadsheets write them, or raises an error that names the cell."""
 
 import re
 from decimal import Decimal
@@ -35,14 +35,14 @@ async def run(
 
 
 def read(values: list[Any], name: str, mark: str | None) -> list[Decimal | None]:
-    """A column's numbers, with None for its blanks. Any other cell raises ValueError."""
+    """Return a column's numbers, with None for its blanks. Any other cell raises ValueError."""
     if mark not in (".", ",", None):
         raise ValueError('decimal is "." or ",".')
     numbers: list[Decimal | None] = []
     currencies: dict[str, Any] = {}
     for row, value in enumerate(values, 1):
         readings, currency = parse(value)
-        possible = {number for each, number in readings.items() if mark in (each, None)}
+        possible = {number for its_mark, number in readings.items() if mark in (its_mark, None)}
         if currency:
             currencies.setdefault(currency, value)
         if len(possible) == 1 and len(currencies) < 2:
@@ -64,7 +64,7 @@ def read(values: list[Any], name: str, mark: str | None) -> list[Decimal | None]
 
 
 def decimal_mark(values: list[Any], source: Any = None) -> str | None:
-    """The mark that a column's cells prove, or None if a cell such as "1,250" is in doubt."""
+    """Return the decimal mark that the cells prove, or None if one such as "1,250" is in doubt."""
     cells = {value: parse(value) for value in set(filter(_is_text, values))}
     proven = {mark for cell in cells.values() if len(cell.readings) == 1 for mark in cell.readings}
     if proven:
@@ -131,7 +131,7 @@ def _is_text(value: Any) -> bool:
 
 
 def _may_be_localised(source: Any) -> bool:
-    """Whether it is a file with semicolons or tabs, as saved where decimals have commas."""
+    """Return whether it is a file with semicolons or tabs, as saved where decimals have commas."""
     name = str(source.get("file", "")) if isinstance(source, dict) else ""
     if not name or name.lower().endswith(("json", "jsonl")):
         return False

@@ -1,4 +1,4 @@
-"""One call, tried again with backoff for as long as that is safe."""
+"""Makes one call, and retries it with backoff for as long as that is safe."""
 
 import asyncio
 import random
@@ -39,7 +39,7 @@ async def run(
 
 
 async def may_repeat(error: ToolError) -> bool:
-    """Whether the same call might work next time, and cannot take effect twice."""
+    """Return whether the same call might work next time, and cannot take effect twice."""
     said = str(error).removeprefix(error.tool)
     if error.kind == "unavailable" or (error.kind == "tool" and _THROTTLED.search(said)):
         return True

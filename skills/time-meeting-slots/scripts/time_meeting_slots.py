@@ -1,4 +1,4 @@
-"""Meeting times that fall within working hours in several time zones, or come closest."""
+"""Finds meeting times that fall within working hours in several time zones, or come closest."""
 
 import re
 from datetime import datetime, timedelta
@@ -26,7 +26,7 @@ async def run(
     by_zone = hours if isinstance(hours, dict) else dict.fromkeys(zones, hours)
     if strays := sorted(set(by_zone) - set(zones)):
         raise ValueError(f"hours names {strays[0]}, which is not among the zones.")
-    spans = [_span(by_zone.get(it, "09:00-17:00")) for it in zones]
+    spans = [_span(by_zone.get(zone, "09:00-17:00")) for zone in zones]
     server = server or await find_server.run(tool="get_current_time")
 
     async def now_in(zone: str) -> datetime:
@@ -37,27 +37,31 @@ async def run(
     midnight = clocks[0].replace(hour=0, minute=0, second=0, microsecond=0)
     options = []
     for start in range(0, _DAY, _STEP):
-        local = [(midnight + timedelta(minutes=start)).astimezone(it.tzinfo) for it in clocks]
-        strain = [_outside(it, minutes, *span) for it, span in zip(local, spans, strict=True)]
+        local = [(midnight + timedelta(minutes=start)).astimezone(clock.tzinfo) for clock in clocks]
+        strain = [
+            _outside(moment, minutes, *span) for moment, span in zip(local, spans, strict=True)
+        ]
         # Squared, so that two people an hour off beat one person two hours off.
-        options.append((sum(it * it for it in strain), start, local, strain))
+        options.append((sum(excess * excess for excess in strain), start, local, strain))
 
     chosen: list[int] = []
     slots = []
-    options.sort(key=lambda it: it[:2])
+    options.sort(key=lambda option: option[:2])
     fits = options[0][0] == 0
     for cost, start, local, strain in options:
-        apart = all(abs(start - it) >= minutes for it in chosen)
+        apart = all(abs(start - other) >= minutes for other in chosen)
         if len(slots) < limit and apart and not (fits and cost):
             chosen.append(start)
-            times = {zone: _clock(it, midnight) for zone, it in zip(zones, local, strict=True)}
-            outside = {zone: it for zone, it in zip(zones, strain, strict=True) if it}
+            times = {
+                zone: _clock(moment, midnight) for zone, moment in zip(zones, local, strict=True)
+            }
+            outside = {zone: excess for zone, excess in zip(zones, strain, strict=True) if excess}
             slots.append({"start": times} | ({"minutes_outside": outside} if outside else {}))
     return {"offsets_as_of": midnight.date().isoformat(), "fits": fits, "slots": slots}
 
 
 def _span(hours: str) -> tuple[int, int]:
-    """The start and length in minutes. A night shift runs past midnight."""
+    """Return the start and length of working hours, in minutes. They may run past midnight."""
     parsed = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d) ?- ?([01]?\d|2[0-4]):([0-5]\d)", str(hours))
     if not parsed:
         raise ValueError(f'Write hours like "09:00-17:00", not {hours!r}.')
@@ -66,9 +70,11 @@ def _span(hours: str) -> tuple[int, int]:
 
 
 def _outside(start: datetime, minutes: int, opens: int, length: int) -> int:
-    """By how many minutes the working day would have to be stretched."""
+    """Return how many minutes the working day would have to be extended by."""
     after = (start.hour * 60 + start.minute - opens) % _DAY
-    stretches = (max(-it, 0) + max(it + minutes - length, 0) for it in (after, after - _DAY))
+    stretches = (
+        max(-offset, 0) + max(offset + minutes - length, 0) for offset in (after, after - _DAY)
+    )
     return 0 if length == _DAY else min(stretches)
 
 

@@ -74,7 +74,12 @@ class KeywordIndex:
                 total, best = best, total
             for number, score in best.items():
                 total[number] = total.get(number, 0) + score
-        meant = {term for each in typed for term, weight in each.items() if weight >= _GUESSED}
+        meant = {
+            term
+            for expansions in typed
+            for term, weight in expansions.items()
+            if weight >= _GUESSED
+        }
         for term in meant:
             for number, name in self._names.get(term, ()):
                 if name <= meant:

@@ -126,7 +126,9 @@ class Types:
         self, kind: str, schema: Json, root: Json, name: str, out: Member, depth: int
     ) -> str:
         def inner(*parts: object) -> str:
-            types = (each for part in parts for each in self._union(part, root, name, out, depth))
+            types = (
+                rendered for part in parts for rendered in self._union(part, root, name, out, depth)
+            )
             return " | ".join(dict.fromkeys(types)) or "Any"
 
         if kind == "array":

@@ -137,7 +137,7 @@ class UnionField(Field):
     """A choice among schemas, followed by the fields of the chosen one."""
 
     def __init__(
-        self, place: Place, schema: Json, branches: list[Json], value: Any, maker: "_Maker"
+        self, place: Place, schema: Json, branches: list[Json], value: Any, factory: "_FieldFactory"
     ) -> None:
         super().__init__(place, schema)
         self.labels = [type_label(branch, place.root) for branch in branches]
@@ -146,7 +146,7 @@ class UnionField(Field):
         self._made: dict[int, Field] = {}  # Kept, so that what was typed survives a change of mind.
         if value is not UNSET or place.required:
             self.chosen = 0 if value is UNSET else _best_branch(branches, place.root, value)
-            self._make(self.chosen, value, maker)
+            self._make(self.chosen, value, factory)
 
     @property
     def children(self) -> list[Field]:
@@ -162,10 +162,10 @@ class UnionField(Field):
     def choose(self, index: int | None) -> None:
         self.chosen = index
         if index is not None and index not in self._made:
-            self._make(index, UNSET, _Maker())
+            self._make(index, UNSET, _FieldFactory())
 
-    def _make(self, index: int, value: Any, maker: "_Maker") -> None:
-        self._made[index] = maker.field(
+    def _make(self, index: int, value: Any, factory: "_FieldFactory") -> None:
+        self._made[index] = factory.field(
             self._inner("", required=True), self._branches[index], value
         )
 
@@ -177,7 +177,7 @@ class ObjectField(Field):
     """An object with named keys. An optional one has no fields until it is added."""
 
     def __init__(
-        self, place: Place, schema: Json, value: Any, maker: "_Maker", *, open_ended: bool
+        self, place: Place, schema: Json, value: Any, factory: "_FieldFactory", *, open_ended: bool
     ) -> None:
         super().__init__(place, schema)
         self.present = False
@@ -185,7 +185,7 @@ class ObjectField(Field):
         self._fields: dict[str, Field] = {}
         self._others: Field | None = None
         if value is not UNSET or place.required:
-            self._fill(as_dict(value), maker)
+            self._fill(as_dict(value), factory)
 
     @property
     def children(self) -> list[Field]:
@@ -194,15 +194,15 @@ class ObjectField(Field):
 
     def add(self) -> None:
         if not (self._fields or self._others):
-            self._fill({}, _Maker())
+            self._fill({}, _FieldFactory())
         self.present = True
 
-    def _fill(self, value: Json, maker: "_Maker") -> None:
+    def _fill(self, value: Json, factory: "_FieldFactory") -> None:
         self.present = True
         known = schemas.fields_of(self.schema, self.place.root, alternatives=True)
         for key in sorted(known.schemas, key=lambda key: key not in known.required):
             place = self._inner(key, required=key in known.required)
-            self._fields[key] = maker.field(place, known.schemas[key], value.get(key, UNSET))
+            self._fields[key] = factory.field(place, known.schemas[key], value.get(key, UNSET))
         others = {key: item for key, item in value.items() if key not in known.schemas}
         if others or self._open_ended:
             schema = {"type": "object", "description": "Keys that the schema does not name."}
@@ -224,23 +224,23 @@ class ObjectField(Field):
 class ListField(Field):
     """A list of like items. A required one starts with a blank item."""
 
-    def __init__(self, place: Place, schema: Json, value: Any, maker: "_Maker") -> None:
+    def __init__(self, place: Place, schema: Json, value: Any, factory: "_FieldFactory") -> None:
         super().__init__(place, schema)
         self._items: list[Field] = []
         self._sends_empty = place.required or value == []
         for item in [UNSET] * place.required if value is UNSET else value:
-            self._append(item, maker)
+            self._append(item, factory)
 
     @property
     def children(self) -> list[Field]:
         return self._items
 
     def add(self) -> None:
-        self._append(UNSET, _Maker())
+        self._append(UNSET, _FieldFactory())
 
-    def _append(self, value: Any, maker: "_Maker") -> None:
+    def _append(self, value: Any, factory: "_FieldFactory") -> None:
         schema = as_dict(self.keywords.get("items"))
-        self._items.append(maker.field(self._inner("", required=False), schema, value, item=True))
+        self._items.append(factory.field(self._inner("", required=False), schema, value, item=True))
 
     def _read(self, check: bool) -> Any:
         values = [item.value(check=check) for item in self._items]
@@ -250,7 +250,9 @@ class ListField(Field):
 
 def form_for(schema: Json, arguments: Json, *, open_ended: bool) -> ObjectField:
     """Make the form for a tool's input schema, filled with `arguments`."""
-    return ObjectField(Place("", True, schema), schema, arguments, _Maker(), open_ended=open_ended)
+    return ObjectField(
+        Place("", True, schema), schema, arguments, _FieldFactory(), open_ended=open_ended
+    )
 
 
 def remove(field: Field) -> None:
@@ -268,7 +270,7 @@ def type_label(schema: Json, root: Json) -> str:
     """Name a schema in a few words: its title, the constant that marks it, its keys or its type."""
     keywords = _keywords(schema, root)
     fields = schemas.fields_of(schema, root)
-    constants = [schemas.choices_of(_keywords(each, root)) for each in fields.schemas.values()]
+    constants = [schemas.choices_of(_keywords(field, root)) for field in fields.schemas.values()]
     if marks := [choices[0] for choices in constants if len(choices) == 1]:
         return str(marks[0])
     if fields.schemas:
@@ -281,7 +283,7 @@ def type_label(schema: Json, root: Json) -> str:
     )
 
 
-class _Maker:
+class _FieldFactory:
     """Chooses the kind of each field, and counts them."""
 
     def __init__(self) -> None:
@@ -341,7 +343,7 @@ def _keywords(schema: Json, root: Json) -> Json:
 def _not_null(branches: list[Any]) -> list[Json]:
     usable = [branch for branch in branches if isinstance(branch, dict)]
     # zod writes an optional value as a choice between it and `{"not": {}}`.
-    return [each for each in usable if each.get("type") != "null" and each.get("not") != {}]
+    return [branch for branch in usable if branch.get("type") != "null" and branch.get("not") != {}]
 
 
 def _branches(keywords: Json, kinds: list[str], root: Json) -> list[Json]:
@@ -358,9 +360,9 @@ def _branches(keywords: Json, kinds: list[str], root: Json) -> list[Json]:
 def _choices(keywords: Json, kinds: list[str], branches: list[Json], root: Json) -> list[Any]:
     if own := schemas.choices_of(keywords):
         return own
-    each = [schemas.choices_of(_keywords(branch, root)) for branch in branches]
-    if each and all(each):
-        return [choice for choices in each for choice in choices]
+    by_branch = [schemas.choices_of(_keywords(branch, root)) for branch in branches]
+    if by_branch and all(by_branch):
+        return [choice for choices in by_branch for choice in choices]
     return [True, False] if kinds == ["boolean"] else []
 
 

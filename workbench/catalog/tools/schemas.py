@@ -96,7 +96,9 @@ def fields_of(schema: Json, root: Json, *, alternatives: bool = False) -> Fields
         key for part in always for key in as_list(part.get("required")) if isinstance(key, str)
     ]
     joint = "anyOf" if len(parts) > len(always) else "allOf"
-    schemas = {key: each[0] if len(each) == 1 else {joint: each} for key, each in by_key.items()}
+    schemas = {
+        key: found[0] if len(found) == 1 else {joint: found} for key, found in by_key.items()
+    }
     return Fields(
         schemas | {key: {} for key in required if key not in schemas},
         tuple(dict.fromkeys(required)),

@@ -23,6 +23,7 @@ def definition_text(listed: Json) -> str:
 
 
 def is_app_only(listed: Json) -> bool:
+    """Return whether the server means a tool for its own user interface, and not for a model."""
     visibility = as_dict(as_dict(listed.get("_meta")).get("ui")).get("visibility")
     return isinstance(visibility, list) and "model" not in visibility
 
@@ -98,11 +99,6 @@ class Tool:
         """The server's `openWorldHint`, or None if it gives none."""
         hint = self._hint("openWorldHint")
         return hint if isinstance(hint, bool) else None
-
-    @property
-    def app_only(self) -> bool:
-        """Whether the server means it for its own user interface, and not for a model."""
-        return is_app_only(self.listed)
 
     def _hint(self, name: str) -> object:
         return as_dict(self.listed.get("annotations")).get(name)

@@ -130,7 +130,10 @@ def _steps(work: BuildFolder, recipes: Sequence[Recipe]) -> list[Step]:
     steps = [
         step("Downloading the tools", 25, partial(toolchain.install_tools, work)),
         step("Downloading CPython's headers", 5, partial(toolchain.fetch_headers, work)),
-        *(step(f"Downloading {each.name}", 8, meson.fetch, each.key) for each, meson in builds),
+        *(
+            step(f"Downloading {recipe.name}", 8, meson.fetch, recipe.key)
+            for recipe, meson in builds
+        ),
         step("Probing the sandbox", 10, partial(toolchain.probe_guest, work)),
         step("Setting up the compiler", 10, partial(toolchain.build_support_library, work)),
     ]

@@ -72,7 +72,7 @@ class MesonBuild:
 
     def _download(self, downloads: Iterable[Download], *options: str) -> None:
         pins = self._root / "requirements.txt"
-        lines = (f"{each.requirement} --hash=sha256:{each.sha256}\n" for each in downloads)
+        lines = (f"{pin.requirement} --hash=sha256:{pin.sha256}\n" for pin in downloads)
         pins.write_text("".join(lines))
         # The packages' Python is the guest's. Their build scripts also run on an older host.
         arguments = (*options, "--ignore-requires-python", f"-r{pins}", f"-d{self._root}")

@@ -52,9 +52,15 @@ def _supplied() -> dict[str, Wheel]:
     wheels = {}
     for recipe in RECIPES.values():
         needs = (*(need.source for need in recipe.needs), *recipe.wheels)
-        for each in (recipe.source, *recipe.wheels):
-            requires = [Requirement(need.requirement) for need in needs if each is recipe.source]
-            wheels[each.name] = Wheel(
-                store.folder_of(recipe), each.name, Version(each.version), each.sha256, (*requires,)
+        for download in (recipe.source, *recipe.wheels):
+            requires = [
+                Requirement(need.requirement) for need in needs if download is recipe.source
+            ]
+            wheels[download.name] = Wheel(
+                store.folder_of(recipe),
+                download.name,
+                Version(download.version),
+                download.sha256,
+                (*requires,),
             )
     return wheels

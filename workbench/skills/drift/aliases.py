@@ -28,12 +28,15 @@ def best_match(name: str, uses: list[Use], pins: Json, catalog: Catalog) -> Matc
     def fit(server: str) -> tuple[int, int]:
         tools = catalog.functions(server)
         shared = wanted.keys() & tools.keys()
-        return len(shared), sum(len(wanted[it] & tools[it].parameters.keys()) for it in shared)
+        matching = (wanted[function] & tools[function].parameters.keys() for function in shared)
+        return len(shared), sum(map(len, matching))
 
     def likeness(server: str) -> float:
         return difflib.SequenceMatcher(None, name, server).ratio()
 
-    ranked = sorted(catalog.listings, key=lambda it: (fit(it), likeness(it)), reverse=True)
+    ranked = sorted(
+        catalog.listings, key=lambda server: (fit(server), likeness(server)), reverse=True
+    )
     if not ranked or 2 * (found := fit(server := ranked[0])[0]) <= len(wanted):
         return None
     share = "the tools" if found == len(wanted) else f"{found} of the {len(wanted)} tools"

@@ -11,14 +11,13 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from workbench.errors import WorkbenchError
 from workbench.packages.lockfile import canonical, read_pins
+from workbench.packages.resolver import applies
 from workbench.project.folders import Project
-from workbench.runs.model.problem import Severity
+from workbench.skills.drift.issue import ERROR, Issue
 from workbench.skills.model.skill import PACKAGES, Skill
 from workbench.skills.testing.runner import SkillTestRunner
 
-Issue = tuple[Severity, int | None, str]
-
-# Names with extras and versions, apart by commas or spaces: `a>=1,<2 b[c], d == 3`.
+# Names with extras and versions, separated by commas or spaces: `a>=1,<2 b[c], d == 3`.
 _LISTED = re.compile(r"[^\s,<>=!~\[]+(?:\[[^\]]*\])?(?:[\s,]*[<>=!~]+\s*[^\s,]+)*")
 _SCRIPT_BLOCK = re.compile(r"(?m)^# /// script\n((?:#(?: .*)?\n)*?)# ///$")  # PEP 723
 _IMPORTED = re.compile(r"\bfrom\s+(\w+)[\w.]*\s+import\b|\bimport\s+([\w., ]+)")
@@ -53,7 +52,7 @@ async def imports_of(source: str, runner: SkillTestRunner) -> list[Import]:
     modules = (re.split(r"[. ]", item.strip())[0] for names in named for item in names.split(","))
     if _ALWAYS_THERE.issuperset(modules):  # Most skills need no sandbox to tell.
         return []
-    return [Import(**each) for each in await runner.analyze("imports", "packages", code=source)]
+    return [Import(**fields) for fields in await runner.analyze("imports", "packages", code=source)]
 
 
 def to_declare(skill: Skill, imports: list[Import], project: Project) -> str | None:
@@ -61,7 +60,7 @@ def to_declare(skill: Skill, imports: list[Import], project: Project) -> str | N
     listed = skill.manifest.value_of(PACKAGES)
     known = {canonical(re.split(r"[^\w.-]", text)[0]) for text in _declared(skill)}
     pinned = read_pins(project.packages_file) if imports else {}
-    names = (canonical(name) for each in imports for name in each.packages or [each.module])
+    names = (canonical(name) for needed in imports for name in needed.packages or [needed.module])
     new = sorted({name for name in names if name in pinned} - known)
     return " ".join([listed, *new]).strip() or None
 
@@ -69,38 +68,43 @@ def to_declare(skill: Skill, imports: list[Import], project: Project) -> str | N
 async def issues(skill: Skill, runner: SkillTestRunner, project: Project) -> list[Issue]:
     try:
         imports, declared = await imports_of(skill.source or "", runner), _declared(skill)
-        pinned = read_pins(project.packages_file) if declared else {}
+        return list(_issues(skill, imports, declared, project))
     except WorkbenchError as error:
-        return [(Severity.ERROR, None, f"Its packages cannot be checked. {error}")]
-    found, lacking = [], set()
+        return [Issue(ERROR, None, f"Its packages cannot be checked. {error}")]
+
+
+def _issues(
+    skill: Skill, imports: list[Import], declared: list[str], project: Project
+) -> Iterator[Issue]:
+    pinned = read_pins(project.packages_file) if declared else {}
+    lacking = set()
     for text in declared:
         try:
             wanted = Requirement(text)
         except InvalidRequirement:
-            found.append((None, f'It declares "{text[:100]}", which is not a package\'s name.'))
+            yield Issue(ERROR, None, f'It declares "{text[:100]}", which is not a package\'s name.')
             continue
         name, pin = canonical(wanted.name), pinned.get(canonical(wanted.name))
-        if wanted.marker and not wanted.marker.evaluate({"python_version": "3.14"}):
+        if not applies(wanted):
             continue
         if pin is None or not wanted.specifier.contains(pin.version, prereleases=True):
             lacking.add(name)
             wanted.url = wanted.marker = None  # A skill must not choose where a wheel comes from.
             state = f"the project has {pin.version}" if pin else "the project lacks it"
-            found.append((None, f"It needs the package {wanted}, but {state}. {_add(wanted)}"))
-    return [(Severity.ERROR, *each) for each in (*found, *_undeclared(skill, imports, lacking))]
+            yield Issue(ERROR, None, f"It needs the package {wanted}, but {state}. {_add(wanted)}")
+    yield from _undeclared(skill, imports, lacking)
 
 
-def _undeclared(
-    skill: Skill, imports: list[Import], lacking: set[str]
-) -> Iterator[tuple[int, str]]:
-    for each in (each for each in imports if not each.found):
-        name = _PACKAGE_OF.get(each.module, canonical(each.module))
-        if f"scripts/{each.module}.py" in skill.files:
-            yield each.line, f"It imports its own {each.module}.py, but only one script is loaded."
+def _undeclared(skill: Skill, imports: list[Import], lacking: set[str]) -> Iterator[Issue]:
+    for needed in (needed for needed in imports if not needed.found):
+        name = _PACKAGE_OF.get(needed.module, canonical(needed.module))
+        if f"scripts/{needed.module}.py" in skill.files:
+            own = f"It imports its own {needed.module}.py, but only one script is loaded."
+            yield Issue(ERROR, needed.line, own)
         elif name not in lacking:
             unless = " A package that it declares may hold it, though." * bool(lacking)
-            lack = f"It imports {each.module}, which the project lacks."
-            yield each.line, f"{lack} {_add(name)}{unless}"
+            lack = f"It imports {needed.module}, which the project lacks."
+            yield Issue(ERROR, needed.line, f"{lack} {_add(name)}{unless}")
 
 
 def _declared(skill: Skill) -> list[str]:

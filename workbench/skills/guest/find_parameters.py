@@ -20,7 +20,7 @@ def survey(code: str) -> Json:
             defaults.setdefault(key, set()).add(default)
     return {
         "constants": list(_constants(tree)),
-        "keys": {key: _key(each) for key, each in defaults.items()},
+        "keys": {key: _key(values) for key, values in defaults.items()},
         "reads_args": bool(reads),
         "open_ended": any(key is None for key, _ in reads),
     }
@@ -89,14 +89,10 @@ def _reads(node: ast.AST) -> Iterator[tuple[str | None, str | None]]:
             else:
                 yield None, None
             return
-        case ast.Call(ast.Attribute(target, "get"), [ast.Constant(str(key)), *rest]) if _is_args(
-            target
-        ):
+        case ast.Call(ast.Attribute(of, "get"), [ast.Constant(str(key)), *rest]) if _is_args(of):
             yield key, ast.unparse(rest[0]) if rest else "None"
             children: list[ast.AST] = [*rest]
-        case ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [target]) if _is_args(
-            target
-        ):
+        case ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [of]) if _is_args(of):
             yield key, "absent"
             return
         case ast.alias("args", str()):

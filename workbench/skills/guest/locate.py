@@ -13,5 +13,6 @@ def first_line(code: str) -> int | None:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "run":
             statements = node.body[1:] if ast.get_docstring(node) else node.body
             declarations = (ast.Global, ast.Nonlocal)
-            return next((it.lineno for it in statements if not isinstance(it, declarations)), None)
+            lines = (part.lineno for part in statements if not isinstance(part, declarations))
+            return next(lines, None)
     return None

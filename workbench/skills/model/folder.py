@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 import os
 import shutil
 import stat
@@ -19,6 +20,8 @@ Stamp = tuple[tuple[str, int, int, int], ...]
 MOST_FILES = 2000
 LARGEST_MB = 64
 _TICK_NS = 20_000_000
+
+_log = logging.getLogger(__name__)
 
 
 def stamp_of(folder: str) -> Stamp:
@@ -124,5 +127,5 @@ def _walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
                         waiting.append(f"{inner}{entry.name}/")
                     else:
                         yield inner + entry.name, entry.stat(follow_symlinks=False)
-        except OSError:
-            continue
+        except OSError as error:
+            _log.debug("Skipped a folder of a skill: %s", error.strerror)

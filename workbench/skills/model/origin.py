@@ -75,12 +75,16 @@ class Update:
     changes: Changes = Changes()  # noqa: RUF009 - It is frozen.
     error: str | None = None
 
+    @property
+    def notes(self) -> list[str]:
+        return [*self.changes.warnings, *(self.incoming.notes if self.incoming else ())]
+
     def to_json(self) -> Json:
         return {
             "name": self.name,
             "state": self.state,
             "origin": self.incoming and self.incoming.origin.to_json(),
             "diff": self.changes.diff,
-            "notes": [*self.changes.warnings, *(self.incoming.notes if self.incoming else ())],
+            "notes": self.notes,
             "error": self.error,
         }

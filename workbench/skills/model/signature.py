@@ -78,7 +78,7 @@ def breaking_changes(old: Signature | None, new: Signature | None) -> list[str]:
     """List the reasons why a call that fits `old` may fail, or get another type, with `new`."""
     if old is None or new is None:
         return ["run() is gone."] if old else []
-    before, after = ({p.name: p for p in each.parameters} for each in (old, new))
+    before, after = ({p.name: p for p in run.parameters} for run in (old, new))
     reasons = []
     for name, was in before.items():
         now = after.get(name)

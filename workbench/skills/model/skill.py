@@ -1,6 +1,5 @@
 """One skill, as its files describe it."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import Any
 from workbench.catalog.tools.names import python_name
 from workbench.errors import WorkbenchError
 from workbench.files import MAX_SCRIPT_MB
+from workbench.project.documents import parse_jsonc
 from workbench.registry import SkillCode
 from workbench.skills.model import manifest, signature
 from workbench.skills.model.folder import Files, Modes, digest_of, read_files
@@ -218,8 +218,8 @@ def _source(name: str, files: Files) -> str | None:
 def _pins(files: Files) -> Json:
     if PINS not in files:
         return {}
+    stored = parse_jsonc(decode(files[PINS], PINS), PINS)
     try:
-        stored = json.loads(decode(files[PINS], PINS))
         if stored["version"] > PINS_VERSION:
             raise WorkbenchError(f"{PINS} is from a newer mcp-workbench. Upgrade this one.")
         return {
@@ -232,7 +232,7 @@ def _pins(files: Files) -> Json:
             }
             for tool, pin in stored["tools"].items()
         }
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (KeyError, TypeError, AttributeError):
         raise WorkbenchError(f"{PINS} is damaged. Restore it or delete it.") from None
 
 

@@ -15,7 +15,7 @@ class SkillStatus(StrEnum):
 
 
 class SkillSummary(NamedTuple):
-    """It holds only JSON values, so that it can be cached on disk."""
+    """A skill without its files. It holds only JSON values, so that it can be cached on disk."""
 
     name: str
     path: str

@@ -15,7 +15,7 @@ from workbench.skills.model.manifest import Manifest
 from workbench.skills.model.skill import PACKAGES, Skill
 from workbench.skills.promote import skill_md
 from workbench.skills.promote.skill_md import PARAMETERS, RETURNS, Parts
-from workbench.skills.store import writes
+from workbench.skills.store import approvals
 from workbench.skills.store.library import Library
 from workbench.skills.testing.runner import SkillTestRunner
 from workbench.text import Json
@@ -47,7 +47,7 @@ class ManifestFollower:
         return new.manifest_with(manifest.metadata, body=manifest.body), notes
 
     async def _parts(self, skill: Skill) -> Parts:
-        """Write the parts from the first case that the code gets through with a value."""
+        """Write the parts from the first case for which the code returns a value."""
         cases = _plain_cases(skill)
         args = cases[0].args if cases else {}
         outcome: Json | None = None
@@ -66,7 +66,7 @@ class ManifestFollower:
 def tool_list(
     catalog: Catalog, named: Iterable[str], called: Iterable[str], pinned: Iterable[str] = ()
 ) -> list[str]:
-    """List each tool once. Its id as called or pinned is surer than as the code spells it."""
+    """List each tool once: by its id as called, else as pinned, else as the code spells it."""
 
     def key(tool: str) -> str:
         return python_name(catalog.real_id(tool))
@@ -83,7 +83,7 @@ def rewritten(
     earlier = earlier_hashes(library, old)
     generated = skill_md.generated_parts(manifest, earlier)
     notes = []
-    for title in (it for it in (PARAMETERS, RETURNS) if it in skill_md.sections_of(manifest.body)):
+    for title in sorted({PARAMETERS, RETURNS} & skill_md.sections_of(manifest.body).keys()):
         if title in generated and title not in parts:
             notes.append(
                 f'No test gets a result from the code, so "{title}" in SKILL.md is as before.'
@@ -97,7 +97,7 @@ def rewritten(
 def earlier_hashes(library: Library, old: Skill) -> set[str]:
     """Hash what promotion writes for the earlier code. The first release stored no hashes."""
     hashes = set()
-    for skill in filter(None, [old, writes.last_approved(library, old)]):
+    for skill in filter(None, [old, approvals.last_approved(library, old)]):
         hashes |= skill_md.hashes_of(skill_md.run_parts(skill.description, None))
         for case in _plain_cases(skill) or [Case()]:
             outcome = case.expected or None

@@ -26,7 +26,8 @@ from workbench.skills.model.skill import MANIFEST, PACKAGES, PINS, Skill, case_f
 from workbench.skills.promote import follow, parameters, skill_md
 from workbench.skills.promote.parameters import Survey
 from workbench.skills.promote.skill_md import Parts
-from workbench.skills.store import writes
+from workbench.skills.store import approvals
+from workbench.skills.store.diff import changes_between
 from workbench.skills.store.library import DRAFTED_BY, Library
 from workbench.skills.testing.compare import run_test
 from workbench.skills.testing.from_run import CaseRecorder, ReplayMismatch
@@ -101,7 +102,7 @@ class Promotion:
         new, approved = Skill.of(path, files | {MANIFEST: manifest.text().encode()}), True
         listed = packages.to_declare(new, verified.imports, self._library.project)
         if old:
-            version = next_version(old.version, bool(writes.changes(old, new).breaking))
+            version = next_version(old.version, bool(changes_between(old, new).breaking))
             manifest, approved = self._over(old, manifest, parts, notes)
             dropped = dict.fromkeys(("deprecated", "replaced-by", DRAFTED_BY))
             manifest = manifest.with_metadata({**dropped, "version": version})
@@ -113,7 +114,7 @@ class Promotion:
         skill = Skill.of(path, files, old.modes if old else None)
         if diff := (await run_test(self._runner, skill, case)).diff:
             raise WorkbenchError(f"The skill fails its first test, so it was not saved.\n{diff}")
-        changes = writes.changes(old, skill) if old else Changes()
+        changes = changes_between(old, skill) if old else Changes()
         if old and changes.breaking:
             importers = (other.name for other in self._library.all() if old.module in other.imports)
             notes += [f'"{other}" imports it, and may need fixing.' for other in importers]
@@ -130,7 +131,7 @@ class Promotion:
     ) -> tuple[Manifest, bool]:
         """Keep what a person wrote in the old SKILL.md. Also return whether to approve it."""
         library = self._library
-        last = old if old.approved else writes.last_approved(library, old)
+        last = old if old.approved else approvals.last_approved(library, old)
         unread = not (last and last.manifest == old.manifest)
         kept = replace(old.manifest, name=fresh.name, description=fresh.description)
         generated = skill_md.generated_parts(kept, follow.earlier_hashes(library, old))

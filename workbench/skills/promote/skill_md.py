@@ -55,8 +55,12 @@ def run_parts(description: str, record: RunRecord | None) -> Parts:
 def draft(manifest: Manifest, parts: Parts) -> Manifest:
     """Return the manifest with a new body that has only these parts."""
     lead = {EXAMPLE: ["As a script for mcp-workbench's `run_script`:"]}
-    titles = [it for it in (_WHEN, PARAMETERS, RETURNS, EXAMPLE, TOOLS, _TOKENS) if it in parts]
-    sections = ("\n\n".join([f"## {it}", *lead.get(it, ()), *parts[it]]) for it in titles)
+    titles = [
+        title for title in (_WHEN, PARAMETERS, RETURNS, EXAMPLE, TOOLS, _TOKENS) if title in parts
+    ]
+    sections = (
+        "\n\n".join([f"## {title}", *lead.get(title, ()), *parts[title]]) for title in titles
+    )
     body = "\n\n".join([f"# {manifest.name}", *sections])
     return _marked(replace(manifest, body=body), hashes_of(parts))
 
@@ -127,7 +131,9 @@ def _parameters(parameters: Sequence[Parameter]) -> str:
 def _example(module: str, signature: Signature, args: Json) -> str:
     given = {p.name: p.default or "..." for p in signature.parameters if p.default != "None"}
     names = {p.name for p in signature.parameters}
-    given |= {key: literal(it) for key, it in args.items() if signature.open_ended or key in names}
+    given |= {
+        key: literal(value) for key, value in args.items() if signature.open_ended or key in names
+    }
     arguments = ", ".join(f"{key}={_short(source, '...')}" for key, source in given.items())
     wait = "await " if signature.is_async else ""
     return fenced(f"from skills import {module}\n\n{wait}{module}.run({arguments})")

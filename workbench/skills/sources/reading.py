@@ -47,7 +47,7 @@ async def find_offers(tree: Tree) -> list[Offer]:
 def main_offers(offers: Sequence[Offer]) -> list[Offer]:
     """Leave out a skill inside another, and a copy in a hidden folder such as `.claude/skills`."""
     folders = {offer.path for offer in offers}
-    return _without_copies([it for it in offers if folders.isdisjoint(_parents(it.path))])
+    return _without_copies([offer for offer in offers if folders.isdisjoint(_parents(offer.path))])
 
 
 def choose(offers: Sequence[Offer], names: Collection[str], source: str) -> list[Offer]:
@@ -58,7 +58,9 @@ def choose(offers: Sequence[Offer], names: Collection[str], source: str) -> list
             [offer for offer in main_offers(offers) if offer.name == name]
             or _without_copies([offer for offer in offers if offer.name == name])
             or [offer for offer in offers if offer.path == name.strip("/")]
-            or _without_copies([it for it in offers if posixpath.basename(it.path) == name])
+            or _without_copies(
+                [offer for offer in offers if posixpath.basename(offer.path) == name]
+            )
         )
         if not found:
             hint = did_you_mean(name, (offer.name for offer in offers))
@@ -119,10 +121,10 @@ async def _files_of(tree: Tree, folder: str) -> tuple[dict[str, str], set[str]]:
         if target.startswith("/") or not f"{real}/".startswith(f"/top/{prefix}"):
             raise WorkbenchError(f"Its link {name} leads out of its folder, to {target[:200]}.")
         real = real.removeprefix("/top/")
-        found = [each for each in inside.values() if f"{each}/".startswith(f"{real}/")]
+        found = [file for file in inside.values() if f"{file}/".startswith(f"{real}/")]
         if not found or links >= _MAX_LINKS:
             raise WorkbenchError(f"Its link {name} leads nowhere, or in a circle.")
-        waiting += [(name + each[len(real) :], each, links + 1) for each in found]
+        waiting += [(name + file[len(real) :], file, links + 1) for file in found]
     return files, left_out
 
 

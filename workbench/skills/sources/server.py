@@ -18,7 +18,7 @@ _DYNAMIC = "The server lists no files or digests for it, so it cannot be copied.
 
 
 class ServerTree(Tree):
-    """Each file is checked against its digest as it is read. The protocol has no modes."""
+    """A server's skills. Each file is checked against its digest as it is read, and has no mode."""
 
     def __init__(
         self, server: str, entries: Sequence[Json], read: Callable[[str], Awaitable[Json]]

@@ -12,6 +12,7 @@ from workbench.skills.model.skill import Skill
 from workbench.skills.sources import reading
 from workbench.skills.sources.tree import Tree
 from workbench.skills.store import lockfile, writes
+from workbench.skills.store.diff import changes_between
 from workbench.skills.store.library import Library
 from workbench.skills.store.transaction import KIND
 
@@ -78,7 +79,7 @@ async def plan_updates(
     updates = []
     for name, origin in origins.items():
         try:
-            same_place = [it for it in offers if it.path == origin.path]
+            same_place = [offer for offer in offers if offer.path == origin.path]
             offer, *others = same_place or reading.choose(offers, [name], tree.source)
             if others or offer.problem or offer.name != name:
                 moved = "It has another name there now, or shares its name. Add it again."
@@ -99,7 +100,7 @@ def _compared(library: Library, origin: Origin, new: Incoming) -> Update:
     if skill.digest in (origin.digest, old.digest):
         return Update(skill.name, UpdateState.CURRENT, new)
     state = UpdateState.AVAILABLE if old.digest == origin.digest else UpdateState.EDITED
-    return Update(skill.name, state, new, writes.changes(old, skill))
+    return Update(skill.name, state, new, changes_between(old, skill))
 
 
 def write(library: Library, skills: Sequence[Incoming]) -> None:
@@ -121,7 +122,7 @@ def forget_approvals(library: Library, skills: Sequence[Incoming]) -> None:
 
 
 def repin(library: Library, new: Incoming) -> None:
-    """Record a new ref, or new content that the project has already. A new commit is no reason."""
+    """Update the lock entry of a skill that is current, unless only the commit has changed."""
     with library.transactions.locked():
         old = lockfile.read(library.project).get(new.skill.name)
         if old and replace(old, commit=new.origin.commit) != new.origin:

@@ -60,7 +60,7 @@ def _walk(root: Path) -> dict[str, FileInfo]:
     try:
         for folder in folders:
             with os.scandir(root / folder) as entries:
-                for entry in (each for each in entries if each.name not in NOT_SEARCHED):
+                for entry in (entry for entry in entries if entry.name not in NOT_SEARCHED):
                     if entry.is_dir(follow_symlinks=False):
                         folders.append(f"{folder}{entry.name}/")
                     else:

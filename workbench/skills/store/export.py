@@ -119,8 +119,8 @@ def _files(skill: Skill, project: Path | None) -> dict[str, bytes]:
 
 
 def _is_current(copy: Skill, skill: Skill) -> bool:
-    def executable(each: Skill) -> set[str]:  # Git keeps no other bit of a mode.
-        return {name for name in copy.files if each.modes.get(name, 0) & stat.S_IXUSR}
+    def executable(version: Skill) -> set[str]:  # Git keeps no other bit of a mode.
+        return {name for name in copy.files if version.modes.get(name, 0) & stat.S_IXUSR}
 
     return copy.files == _files(skill, None) and executable(copy) == executable(skill)
 

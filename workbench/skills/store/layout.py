@@ -1,5 +1,6 @@
 """Finds the skills' folders under `skills/`, in category folders too."""
 
+import logging
 import os
 from dataclasses import dataclass, field
 
@@ -8,6 +9,8 @@ from workbench.skills.model.skill import MANIFEST
 
 _MAX_DEPTH = 4  # Of categories, one inside another.
 _MAX_SEARCHED = 2000  # Folders that are no skill. A link may lead to a whole disk.
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -42,7 +45,8 @@ class Layout:
             with os.scandir(parent) as listing:
                 entries = list(listing)
             folders = [entry for entry in entries if entry.name[0] not in "._" and entry.is_dir()]
-        except OSError:
+        except OSError as error:
+            _log.debug("Skipped a folder of skills: %s", error.strerror)
             return []
         if depth and any(entry.name.lower() == MANIFEST.lower() for entry in entries):
             return [parent]

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.catalog.search.index import Document
-from workbench.catalog.tools.annotations import docstring
-from workbench.catalog.tools.signatures import first_sentence
 from workbench.catalog.tools.tool import Detail, Entry, Tool
 from workbench.errors import NotFoundError
 from workbench.project.folders import Project, bundled
@@ -17,15 +15,13 @@ from workbench.registry import SkillCode
 from workbench.skills.model.folder import Stamp, is_settled, lay_out, stamp_of
 from workbench.skills.model.skill import Skill, SkillStatus, module_of
 from workbench.skills.model.summary import SkillSummary
+from workbench.skills.store.entries import document_of, entry_of
 from workbench.skills.store.layout import Layout
 from workbench.skills.store.summary_cache import SummaryCache
 from workbench.skills.store.transaction import KIND, Transactions
-from workbench.text import did_you_mean, well_formed
-from workbench.tokens.counting import count
+from workbench.text import did_you_mean
 
 DRAFTED_BY = "drafted-by"
-_SERVER = "skills"
-_LONGEST_BODY = 12_000
 _EDITS_SHOW_WITHIN = 1.0  # Seconds, for a person's search. An agent's never sees an edit.
 
 Matches = list[Tool | Document]
@@ -39,12 +35,15 @@ class _SearchIndex:
     summaries: Mapping[str, SkillSummary]
     folders: Mapping[str, str]
     approvals: Mapping[str, str]
-    edited: Sequence[SkillSummary]  # Since their approval, which an undo would bring back.
+    edited: Sequence[SkillSummary]  # Changed since approval. Undoing that approves them again.
     made: float
 
 
 class Library:
-    """Owned by the Workbench, and usable from any thread. It caches skills until a file changes."""
+    """Finds and reads skills, and caches each until one of its files changes.
+
+    The Workbench owns it, and any thread may use it.
+    """
 
     def __init__(self, project: Project, trust: Trust | None = None) -> None:
         self.project = project
@@ -59,12 +58,12 @@ class Library:
         self._read: dict[str, tuple[Stamp | None, Skill]] = {}
         self._summaries = SummaryCache(project)
         self._indexes: dict[bool, _SearchIndex] = {}  # By whether the caller is an agent.
-        self._entries: dict[tuple[str, Detail], tuple[str, Entry]] = {}  # After the digest.
+        self._entries: dict[tuple[str, Detail], tuple[str, Entry]] = {}  # With the skill's digest.
         self._lock = threading.Lock()
 
     def all(self, *, agent: bool = False) -> list[Skill]:
         """Return the project's skills, then the bundled ones whose names are not taken."""
-        skills = (self._skill(*each) for each in self._folders(anew=True).items())
+        skills = (self._skill(*named) for named in self._folders(anew=True).items())
         return [skill for skill in skills if not agent or (skill.approved and not skill.problem)]
 
     def own(self, *, agent: bool = False) -> list[Skill]:
@@ -77,9 +76,10 @@ class Library:
         self._summaries.save(folders.values())
         inside = f"{self.project.skills}/" if own else ""
         return [
-            each
-            for each in listed
-            if each.path.startswith(inside) and not (agent and (each.problem or not each.approved))
+            skill
+            for skill in listed
+            if skill.path.startswith(inside)
+            and not (agent and (skill.problem or not skill.approved))
         ]
 
     def owns(self, skill: Skill) -> bool:
@@ -109,7 +109,7 @@ class Library:
         return skill
 
     def modules(self, *, agent: bool) -> list[str]:
-        return [module_of(each.name) for each in self.summaries(agent=agent) if each.has_script]
+        return [module_of(skill.name) for skill in self.summaries(agent=agent) if skill.has_script]
 
     def code(self, module: str, *, agent: bool) -> SkillCode:
         return self.get(module, agent=agent).valid().code()
@@ -126,7 +126,7 @@ class Library:
 
     def document(self, name: str, *, agent: bool) -> Document:
         skill = self.get(name, agent=agent)
-        return _document(self._summary(skill.name, str(skill.path), {}))
+        return document_of(self._summary(skill.name, str(skill.path), {}))
 
     def search(self, rank: Callable[[Sequence[Document]], Matches], *, agent: bool) -> Matches:
         """Rank the skills as last read, and look on disk only at those that match."""
@@ -144,27 +144,24 @@ class Library:
         skill = self._summaries.last(self._all_folders.get(name, "")) or self.get(name).summary
         digest, entry = self._entries.get((name, detail), ("", None))
         if entry is None or digest != skill.digest:
-            text = _full_text(self.get(name)) if detail is Detail.FULL else _text(skill, detail)
-            text = well_formed(text)
-            entry = Entry(document.id, _SERVER, skill.name, text, count(text), detail)
+            entry = entry_of(skill, detail, self.get)
             self._entries[name, detail] = skill.digest, entry
         return entry
 
     def _new_index(self, agent: bool) -> _SearchIndex:
         approvals, made, every = self.trust.approvals(KIND), time.monotonic(), self.summaries()
         wanted = (SkillStatus.ACTIVE,) if agent else (SkillStatus.ACTIVE, SkillStatus.DRAFT)
-        found = {each.name: each for each in every if each.status in wanted}
-        edited = [each for each in every if each.name in approvals and not each.approved]
-        documents = tuple(map(_document, found.values()))
+        found = {skill.name: skill for skill in every if skill.status in wanted}
+        edited = [skill for skill in every if skill.name in approvals and not skill.approved]
+        documents = tuple(map(document_of, found.values()))
         index = _SearchIndex(documents, found, self._all_folders, approvals, edited, made)
         self._indexes[agent] = index
         return index
 
     def _is_current(self, index: _SearchIndex, agent: bool) -> bool:
         """Return whether the index lacks no skill. It may still hold one that has changed."""
-        if index.folders is not self._folders() or index.approvals is not self.trust.approvals(
-            KIND
-        ):
+        folders, approvals = self._folders(), self.trust.approvals(KIND)
+        if index.folders is not folders or index.approvals is not approvals:
             return False
         if agent:
             return all(map(self._is_unchanged, index.edited))
@@ -228,32 +225,3 @@ class Library:
         # In a checkout, an agent's draft lands among the bundled skills.
         shipped = folder.parent == self._shipped and DRAFTED_BY not in skill.manifest.metadata
         return replace(skill, bundled=shipped and not skill.problem)
-
-
-def _document(skill: SkillSummary) -> Document:
-    details = " ".join([*skill.parameters, *skill.tools]).replace("?", "")
-    return Document(f"{_SERVER}__{skill.name}", _SERVER, skill.name, skill.description, details)
-
-
-def _text(skill: SkillSummary, detail: Detail) -> str:
-    module = f"{_SERVER}.{module_of(skill.name)}"
-    path = module if skill.has_script else f"/skills/{skill.name}/SKILL.md"
-    if detail is Detail.NAME:
-        return path
-    call = f".run({', '.join(skill.parameters)})" if skill.signature else ""
-    return f"{path}{call}  # Skill {skill.name}: {first_sentence(skill.description)}"
-
-
-def _full_text(skill: Skill) -> str:
-    path, run = _text(skill.summary, Detail.NAME), skill.signature
-    body = skill.instructions
-    if len(body) > _LONGEST_BODY:
-        body = f"{body[:_LONGEST_BODY]}\n... The rest is in /skills/{skill.name}/SKILL.md."
-    about = body if skill.description in body else f"{skill.description}\n\n{body}".strip()
-    if run is None:
-        return f"# {path}\n{docstring(about)}"
-    wait, kind = ("await ", "async def") if run.is_async else ("", "def")
-    return (
-        f"# from skills import {skill.module}; {wait}{skill.module}.run(...)\n"
-        f"{kind} run{run.text}:\n    {docstring(about)}"
-    )

@@ -1,6 +1,7 @@
 """Reads and writes the lock file, which says where each added skill came from. It is untrusted."""
 
 import json
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from workbench.skills.model.origin import Origin
 NAME = "mcp-workbench-skills.lock"
 VERSION = 1
 
+_log = logging.getLogger(__name__)
+
 
 def read(project: Project) -> dict[str, Origin]:
     path = project.root / NAME
@@ -25,6 +28,15 @@ def read(project: Project) -> dict[str, Origin]:
         case {"version": int(), "skills": dict(skills)}:
             return {name: parse_entry(name, entry) for name, entry in skills.items()}
     raise ConfigError(f'{NAME} needs "version" and "skills". Restore it or delete it.')
+
+
+def origins(project: Project) -> dict[str, Origin]:
+    """Like `read`, but empty for a damaged file, which `add` and `update` report."""
+    try:
+        return read(project)
+    except ConfigError as error:
+        _log.info("Cannot read the skills' lock file: %s", error)
+        return {}
 
 
 def parse_entry(name: str, entry: Any) -> Origin:

@@ -9,6 +9,7 @@ from workbench.skills.model.skill import Skill, case_file, module_of, script_of
 from workbench.skills.store import writes
 from workbench.skills.store.library import Library
 from workbench.skills.store.writes import Edit
+from workbench.text import decode, encode_like
 
 
 def rename(library: Library, skill: Skill, name: str) -> EditResult:
@@ -46,8 +47,11 @@ def _reimported(skill: Skill, old: str, new: str, *, tests_only: bool) -> dict[s
     names = [case_file(case) for case in skill.cases]
     names += [] if tests_only or skill.source is None else [skill.script]
     for name in names:
-        before = skill.files[name].decode("latin-1")
+        try:
+            before = decode(skill.files[name], name)
+        except WorkbenchError:  # A test that cannot be read, as `skills check` reports.
+            continue
         after = re.sub(r"(from skills import )(\([^)]*|[\w, ]*)", in_import, before)
         after = re.sub(rf"\bskills\.{old}\b", f"skills.{new}", after)
-        changed |= {name: after.encode("latin-1")} if after != before else {}
+        changed |= {name: encode_like(skill.files[name], after)} if after != before else {}
     return changed

@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 
 class SummaryCache:
-    """Owned by a library, and usable from any thread. It reads its file on first use."""
+    """Maps folders to summaries, read on first use. A library owns it; any thread may use it."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -57,7 +57,7 @@ class SummaryCache:
 
     @cached_property
     def _rows(self) -> dict[str, tuple[str, SkillSummary]]:
-        """Each summary by its folder, after the key of its stamp."""
+        """The key of each folder's stamp, and its summary."""
         try:
             stored = json.loads(self._path().read_bytes())
             rows = stored["skills"] if stored["format"] == _FORMAT else {}

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from workbench.text import Json
 
 KIND = "skill"  # Of its approvals in `Trust`.
 _VERSION = 1
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Transactions:
     def __init__(self, project: Project, trust: Trust) -> None:
         self._name = f"skills-{project.key}"
         self._trust = trust
-        self._log = trust.path.with_name(f"undo-{self._name}.json")
+        self._undo_log = trust.path.with_name(f"undo-{self._name}.json")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -45,20 +48,23 @@ class Transactions:
 
     def recover(self) -> None:
         """Undo an unfinished change before a read. If that fails, the next writer is told."""
-        if os.access(self._log, os.F_OK):
-            with contextlib.suppress(StorageError), self.locked():
-                pass
+        if os.access(self._undo_log, os.F_OK):
+            try:
+                with locked(self._name):
+                    self._undo()
+            except StorageError as error:
+                _log.info("Could not undo an unfinished change to the skills: %s", error)
 
     def commit(self, change: Change) -> None:
         """Apply a change, or undo it on any error. The caller holds `locked()`."""
         try:
-            write_atomically(self._log, json.dumps(self._log_of(change)), private=True)
+            write_atomically(self._undo_log, json.dumps(self._log_of(change)), private=True)
             for path, content in change.files.items():
                 _put(path, content)
             for source, target in change.moves.items():
                 source.rename(target)
             self._approve(change.approvals)
-            self._log.unlink()
+            self._undo_log.unlink()
         except BaseException as error:
             self._undo()
             if isinstance(error, OSError):
@@ -80,11 +86,13 @@ class Transactions:
     def _undo(self) -> None:
         """Roll back by the log. It is safe to repeat, and keeps a file edited since the crash."""
         try:
-            if (stored := _content(self._log)) is None:
+            if (stored := _content(self._undo_log)) is None:
                 return
             log = json.loads(stored)
             if log["version"] > _VERSION:
-                raise StorageError(f"{self._log} is from a newer mcp-workbench. Upgrade this one.")
+                raise StorageError(
+                    f"{self._undo_log} is from a newer mcp-workbench. Upgrade this one."
+                )
             for source, target in log["moves"].items():
                 if os.path.lexists(target) and not os.path.lexists(source):
                     os.rename(target, source)
@@ -92,13 +100,13 @@ class Transactions:
                 if _text(_content(Path(name))) == file["new"]:
                     _put(Path(name), None if file["old"] is None else base64.b64decode(file["old"]))
             self._approve(log["approvals"])
-            self._log.unlink()
+            self._undo_log.unlink()
         except OSError as error:
             raise StorageError(
                 f"Cannot undo an unfinished change to {error.filename}: {error.strerror}."
             ) from None
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise StorageError(f"{self._log} is damaged. Delete it.") from None
+            raise StorageError(f"{self._undo_log} is damaged. Delete it.") from None
 
     def _approve(self, digests: Mapping[str, str | None]) -> None:
         for name, digest in digests.items():

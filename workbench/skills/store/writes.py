@@ -1,11 +1,7 @@
-"""Makes every change to skills/ and to the user's approvals."""
+"""Makes every change to skills/, with a backup of what it replaces."""
 
-import contextlib
-import difflib
-import json
 import logging
 import os
-import re
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -13,21 +9,15 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.errors import ConfigError, StorageError, WorkbenchError
-from workbench.files import write_atomically
-from workbench.project.folders import user_data
-from workbench.skills.model import folder, signature
-from workbench.skills.model.cases import read_case
-from workbench.skills.model.origin import Origin
-from workbench.skills.model.results import Changes
+from workbench.errors import StorageError, WorkbenchError
+from workbench.skills.model import folder
 from workbench.skills.model.skill import Skill
 from workbench.skills.store import lockfile
+from workbench.skills.store.approvals import approve, approved_copy, keep_copy
 from workbench.skills.store.library import Library
 from workbench.skills.store.transaction import KIND, Change
 
 _log = logging.getLogger(__name__)
-_COPY_VERSION = 1
-_LARGEST_COMPARED = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -41,42 +31,6 @@ class Edit:
     def result(self) -> Skill:
         files = {k: v for k, v in {**self.skill.files, **self.changed}.items() if v is not None}
         return Skill.of(self.skill.path.with_name(self.name), files, self.skill.modes)
-
-
-def changes(old: Skill, new: Skill) -> Changes:
-    parts = []
-    for name in sorted({*old.files, *new.files}, key=lambda file: (file != new.script, file)):
-        before, after = old.files.get(name), new.files.get(name)
-        if before == after:
-            continue
-        both = (before or b"") + (after or b"")
-        if name.startswith("tests/") or len(both) > _LARGEST_COMPARED or b"\0" in both:
-            verb = "added" if before is None else "removed" if after is None else "changed"
-            parts.append(f"{name}: {verb}")
-        else:
-            was, now = ((b or b"").decode(errors="replace").splitlines() for b in (before, after))
-            parts += difflib.unified_diff(was, now, f"a/{name}", f"b/{name}", lineterm="")
-    breaking = [] if new.problem else signature.breaking_changes(old.signature, new.signature)
-    breaking += [f'run() no longer returns the key "{key}".' for key in _keys_gone(old, new)]
-    return Changes("\n".join(parts), tuple(breaking))
-
-
-def _keys_gone(old: Skill, new: Skill) -> list[str]:
-    """Return the keys of its tests' values that the old code names and the new code does not."""
-    if not (old.source and new.source) or old.source == new.source:
-        return []
-    keys: set[str] = set()
-    for name in old.cases:
-        with contextlib.suppress(WorkbenchError):
-            value = read_case(old, name).expected.get("value")
-            rows = value[:1] if isinstance(value, list) else [value]
-            keys.update(key for row in rows if isinstance(row, dict) for key in row)
-    return sorted(
-        key
-        for key in keys
-        if re.search(rf"""["']{re.escape(key)}["']\s*:""", old.source)
-        and not re.search(rf"(?<!\w){re.escape(key)}(?!\w)", new.source)
-    )
 
 
 def add(library: Library, skill: Skill, *, approved: bool, over: Skill | None) -> Skill:
@@ -137,7 +91,7 @@ def _rewrite(library: Library, edits: Sequence[Edit]) -> None:
     library.transactions.commit(Change(files, moves, approvals))
     for skill in approved:
         try:
-            _keep_approved(library, skill)
+            keep_copy(library, skill)
         except StorageError:  # The change stands; a later one shows no diff.
             _log.info("Cannot keep the approved copy of %s", skill.name)
 
@@ -166,28 +120,9 @@ def remove(library: Library, skill: Skill) -> Path:
     return kept
 
 
-def approve(library: Library, skill: Skill) -> None:
-    """Approve this content only. Keep a copy, to show later what has changed."""
-    _keep_approved(library, skill)
-    library.trust.approve(KIND, skill.name, skill.digest)
-
-
-def since_approval(library: Library, skill: Skill) -> Changes | None:
-    """Compare a draft with the copy that was kept when it was last approved, if there is one."""
-    if skill.approved:
-        return None
-    old = last_approved(library, skill)
-    return changes(old, skill) if old else None
-
-
-def last_approved(library: Library, skill: Skill) -> Skill | None:
-    """Return the version that the user last approved, if its copy is whole."""
-    return _approved_copy(library, skill)[0]
-
-
 def revert(library: Library, skill: Skill) -> Skill:
     """Put the last approved version back, with the lock file's entry as it was then."""
-    old, origin = _approved_copy(library, skill)
+    old, origin = approved_copy(library, skill)
     if skill.approved:
         raise WorkbenchError(f'"{skill.name}" is the approved version already.')
     if old is None:
@@ -195,39 +130,6 @@ def revert(library: Library, skill: Skill) -> Skill:
     with library.transactions.locked(), writing(library, old, skill):
         lockfile.change(library.project, {skill.name: origin})
     return library.get(skill.name)
-
-
-def _approved_copy(library: Library, skill: Skill) -> tuple[Skill | None, Origin | None]:
-    try:
-        stored = json.loads(_copy_path(library, skill).read_bytes())
-        files = {name: text.encode("latin-1") for name, text in stored["files"].items()}
-        old = Skill.of(skill.path, files, stored.get("modes", skill.modes))
-        origin = stored.get("origin") and lockfile.parse_entry(skill.name, stored["origin"])
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, ConfigError) as error:
-        _log.debug("No approved copy of %s: %s", skill.name, type(error).__name__)
-        return None, None
-    return (old, origin) if old.digest == library.trust.approved(KIND, skill.name) else (None, None)
-
-
-def _keep_approved(library: Library, skill: Skill) -> None:
-    texts = {name: data.decode("latin-1") for name, data in skill.files.items()}
-    copy = {"version": _COPY_VERSION, "files": texts, "modes": skill.modes}
-    if origin := origins(library).get(skill.name):
-        copy["origin"] = origin.to_json()
-    write_atomically(_copy_path(library, skill), json.dumps(copy), private=True)
-
-
-def origins(library: Library) -> dict[str, Origin]:
-    """Return the lock file's entries. If it is damaged, `add` and `update` report that."""
-    try:
-        return lockfile.read(library.project)
-    except ConfigError as error:
-        _log.info("Cannot read the skills' lock file: %s", error)
-        return {}
-
-
-def _copy_path(library: Library, skill: Skill) -> Path:
-    return user_data() / "approved-skills" / library.project.key / f"{skill.name}.json"
 
 
 def _former_path(library: Library, skill: Skill) -> Path:

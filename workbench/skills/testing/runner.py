@@ -61,7 +61,7 @@ class CaseResult:
 
 @dataclass
 class SkillTestRunner:
-    """Holds no state of its own. Await its methods on the workbench's loop."""
+    """Runs test cases and analyses. It holds no state; await its methods on the core's loop."""
 
     _runner: Runner
     _instances: Instances
@@ -137,7 +137,9 @@ class SkillTestRunner:
         setup = f"import json\nCASE.update(json.loads({json.dumps(given)!r}))\nlay_out()"
         others = self._library.summaries() if "skills" in f"{skill.source}{case.script}" else []
         old = (s.name for s in others if s.deprecated and s.has_script)
-        skills = {module_of(it): replace(self._library.get(it).code(), warning=None) for it in old}
+        skills = {
+            module_of(name): replace(self._library.get(name).code(), warning=None) for name in old
+        }
         return skills | {"_case": replace(harness, source=f"{harness.source}\n{setup}")}
 
     async def _run(

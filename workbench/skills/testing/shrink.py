@@ -13,7 +13,7 @@ _TEXT_PER_ITEM = 200  # Characters.
 
 
 class CaseShrinker:
-    """Prefers items that hold a clue: a string in the code, an argument or a part of the result."""
+    """Cuts a case's lists. It prefers items with a clue: a literal, an argument or a result."""
 
     def __init__(self, source: str, values: Any) -> None:
         self._clues = {literal.strip("\"'") for literal in LITERALS.findall(source)}

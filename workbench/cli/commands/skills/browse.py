@@ -10,6 +10,7 @@ import click
 
 from workbench.catalog.tools.signatures import first_sentence
 from workbench.cli.commands.skills import create, curate, take
+from workbench.cli.commands.skills.shared import request_to_run
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import confirm, fit_to_terminal, notice, say, say_json, table
 from workbench.cli.shared.follow import run_and_show
@@ -33,8 +34,8 @@ def command(options: Options) -> None:
     """Make, add, test and curate skills."""
 
 
-for _each in (*create.COMMANDS, *take.COMMANDS, *curate.COMMANDS):
-    command.add_command(_each)
+for _command in (*create.COMMANDS, *take.COMMANDS, *curate.COMMANDS):
+    command.add_command(_command)
 
 
 @command.command("list")
@@ -124,7 +125,7 @@ def run(
 
     async def work(bench: Workbench) -> int:
         skill = bench.skills.get(name).valid()
-        request = create.request_to_run(skill, pairs, terms)
+        request = request_to_run(skill, pairs, terms)
         status = await run_and_show(bench, request, as_json=as_json, output=output)
         if skill.signature and not skill.signature.takes(request.args):
             notice(f"Each --arg is a keyword of {skill.module}.run{skill.signature.text}")
@@ -170,13 +171,17 @@ def test(
             results.extend(tests)
 
     with_workbench(options, work, notices=False)
-    updated = _accept(options, [each for each in updates if each.files], yes or as_json, as_json)
+    changing = [change for change in updates if change.files]
+    updated = _accept(options, changing, yes or as_json, as_json)
     passed = sum(result.passed for result in results)
     failed = len(results) - passed - len(updated)
     if as_json:
         done = {"passed": True, "updated": True}
         say_json(
-            [it.to_json() | (done if (it.skill, it.case) in updated else {}) for it in results]
+            [
+                result.to_json() | (done if (result.skill, result.case) in updated else {})
+                for result in results
+            ]
         )
     notice(f"{passed} passed, " + f"{len(updated)} updated, " * update + f"{failed} failed")
     return 1 if failed else 0
@@ -186,16 +191,16 @@ def _accept(
     options: Options, updates: list[TestUpdate], yes: bool, as_json: bool
 ) -> set[tuple[str, str]]:
     """Save the updates, after asking at a terminal. Return each skill and case that was saved."""
-    for each in updates:
-        if each.manifest_diff and not as_json:
-            say(f"{each.skill.name}:\n{each.manifest_diff}")
+    for update in updates:
+        if update.manifest_diff and not as_json:
+            say(f"{update.skill.name}:\n{update.manifest_diff}")
     if not (updates and confirm("Accept these changes?", yes=yes or not sys.stdin.isatty())):
         return set()
     with open_for_skills(options) as bench:
-        for each in updates:
-            for note in bench.skills.accept(each).notes:
-                notice(f"note: {each.skill.name}: {note}")
-    return {(each.skill.name, case) for each in updates for case in each.accepted}
+        for update in updates:
+            for note in bench.skills.accept(update).notes:
+                notice(f"note: {update.skill.name}: {note}")
+    return {(update.skill.name, case) for update in updates for case in update.accepted}
 
 
 @command.command()

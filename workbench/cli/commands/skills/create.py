@@ -1,11 +1,10 @@
 """`mcp-workbench skills promote`, `record` and `add-test`: making skills and tests from runs."""
 
-from dataclasses import replace
 from typing import Any
 
 import click
 
-from workbench.catalog.tools.names import python_name
+from workbench.cli.commands.skills.shared import report, request_to_run
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import notice, say, say_json
 from workbench.cli.shared.inputs import read_script
@@ -16,9 +15,7 @@ from workbench.cli.shared.session import with_workbench
 from workbench.core import Workbench
 from workbench.project.options import Options
 from workbench.runs.model.record import RunStatus
-from workbench.runs.model.request import RunRequest
 from workbench.skills.model.results import EditResult
-from workbench.skills.model.skill import Skill
 
 _case_option = click.option("--case", required=True, metavar="NAME", help="The test's name.")
 _replace_option = click.option("--replace", "replacing", is_flag=True, help="Replace that test.")
@@ -122,30 +119,6 @@ def add_test(
         report(result, f"Saved {result.skill.path}/tests/{test}.json. It passes.", as_json)
 
     with_workbench(options, work, notices=False)
-
-
-def report(result: EditResult, message: str, as_json: bool, **more: Any) -> None:
-    for note in result.notes:
-        notice(f"note: {note}")
-    say_json(result.skill.to_json() | {"notes": result.notes, **more}) if as_json else say(message)
-
-
-def request_to_run(skill: Skill, pairs: tuple[str, ...], terms: dict[str, Any]) -> RunRequest:
-    """Build the request that runs a skill. `--arg zip=10115` stays text for a `str` parameter."""
-    parameters = skill.signature.parameters if skill.signature else ()
-    names = {p.name for p in parameters}
-    pairs = tuple(_as_parameter(pair, names) for pair in pairs)
-    request = build_request(skill.call(), pairs, terms)
-    typed = dict(pair.split("=", 1) for pair in pairs)
-    texts = {p.name for p in parameters if p.type.removesuffix(" | None") == "str"}
-    scalars = {name for name, value in request.args.items() if type(value) in (int, float, bool)}
-    return replace(request, args=request.args | {name: typed[name] for name in texts & scalars})
-
-
-def _as_parameter(pair: str, parameters: set[str]) -> str:
-    """Rename `from=` or `page-size=` to the Python parameter that promotion made of it."""
-    name, equals, text = pair.partition("=")
-    return python_name(name) + equals + text if name and python_name(name) in parameters else pair
 
 
 COMMANDS = (promote, record, add_test)

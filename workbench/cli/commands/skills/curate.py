@@ -1,10 +1,10 @@
-"""`mcp-workbench skills approve`, `revert`, `rename` and the other commands of a curator."""
+"""`mcp-workbench skills approve`, `revert`, `rename` and the other commands that manage skills."""
 
 from typing import Any
 
 import click
 
-from workbench.cli.commands.skills.create import report
+from workbench.cli.commands.skills.shared import ignored_yes_option, report
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import confirm, notice, say, say_json
 from workbench.cli.shared.options import common_options, json_option, yes_option
@@ -17,7 +17,7 @@ from workbench.skills.model.skill import INSTALL_FOLDERS
 
 @click.command()
 @click.argument("name", shell_complete=completion.own_skill_names)
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@ignored_yes_option
 @json_option
 @common_options
 def approve(options: Options, name: str, as_json: bool) -> None:
@@ -129,7 +129,7 @@ def copy(options: Options, name: str, as_json: bool) -> None:
 )
 @click.option("--user", is_flag=True, help="Under the home folder, not in the project.")
 @click.option("--force", is_flag=True, help="Replace a skill of that name that is there.")
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@ignored_yes_option
 @json_option
 @common_options
 def install(options: Options, names: tuple[str, ...], as_json: bool, **where: Any) -> None:

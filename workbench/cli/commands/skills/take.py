@@ -2,12 +2,13 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
 from workbench.catalog.tools.signatures import first_sentence
+from workbench.cli.commands.skills.shared import ignored_yes_option
 from workbench.cli.shared import completion
 from workbench.cli.shared.console import confirm, fit_to_terminal, notice, say, say_json, table
 from workbench.cli.shared.options import common_options, json_option
@@ -22,11 +23,9 @@ if TYPE_CHECKING:
     from workbench.services.skill_sources import SkillSources
 
 _REVIEW = "Read each with `mcp-workbench skills show NAME`, then `check`, `test` and `approve` it."
+_LEFT_BEHIND = (UpdateState.EDITED, UpdateState.FAILED)
 _ref_option = click.option("--ref", metavar="REF", help="A branch, tag or commit.")
-
-
-def _skill_option(help: str) -> Callable[[Callable[..., object]], Callable[..., object]]:
-    return click.option("--skill", "names", multiple=True, metavar="NAME", help=help)
+_skill_option = partial(click.option, "--skill", "names", multiple=True, metavar="NAME")
 
 
 def _sources(bench: Workbench) -> "SkillSources":
@@ -36,7 +35,7 @@ def _sources(bench: Workbench) -> "SkillSources":
 
 @click.command()
 @click.argument("source", required=False)
-@_skill_option("Print this skill's files.")
+@_skill_option(help="Print this skill's files.")
 @_ref_option
 @json_option
 @common_options
@@ -66,7 +65,7 @@ def browse(
         sources = _sources(bench)
         if source:
             return await sources.browse(source, ref)
-        answers = await asyncio.gather(*(ask(sources, each) for each in sources.servers()))
+        answers = await asyncio.gather(*(ask(sources, server) for server in sources.servers()))
         return [offer for offers in answers for offer in offers]
 
     offers = with_workbench(options, work, notices=source is None)
@@ -75,11 +74,11 @@ def browse(
     elif offers:
         rows = (
             (
-                it.name,
-                it.path if source else it.source,
-                it.problem or first_sentence(it.description),
+                offer.name,
+                offer.path if source else offer.source,
+                offer.problem or first_sentence(offer.description),
             )
-            for it in offers
+            for offer in offers
         )
         say(fit_to_terminal(table(("skill", "path" if source else "source", "description"), rows)))
     else:
@@ -104,11 +103,11 @@ def _print_files(skills: list[Incoming], as_json: bool) -> None:
 
 @click.command()
 @click.argument("source")
-@_skill_option("Only this skill, by its name or its path in the source.")
+@_skill_option(help="Only this skill, by its name or its path in the source.")
 @_ref_option
 @click.option("--replace", "replacing", is_flag=True, help="Replace a skill of the same name.")
 @click.option("--keep-going", is_flag=True, help="Skip a skill that is refused, and take the rest.")
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@ignored_yes_option
 @json_option
 @common_options
 def add(
@@ -145,7 +144,7 @@ def _json(new: Incoming) -> dict[str, object]:
 @click.option("--ref", metavar="REF", help="Follow this branch, tag or commit from now on.")
 @click.option("--preview", is_flag=True, help="Show the differences, and write nothing.")
 @click.option("--force", is_flag=True, help="Overwrite edits made here. A copy is kept.")
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@ignored_yes_option
 @json_option
 @common_options
 def update(
@@ -165,23 +164,29 @@ def update(
     )
     done = []
     with open_for_skills(options) as bench:
-        for each in found:
-            if each.changes.diff and not as_json:
-                say(f"{each.name}:\n{each.changes.diff}")
+        for outcome in found:
+            if outcome.changes.diff and not as_json:
+                say(f"{outcome.name}:\n{outcome.changes.diff}")
             overwrite = force
-            if each.state is UpdateState.EDITED and sys.stdin.isatty() and not (preview or as_json):
-                question = f"{each.name} was edited here. Overwrite the edits? A copy is kept."
+            if (
+                outcome.state is UpdateState.EDITED
+                and sys.stdin.isatty()
+                and not (preview or as_json)
+            ):
+                question = f"{outcome.name} was edited here. Overwrite the edits? A copy is kept."
                 overwrite = confirm(question, yes=force)
-            done.append(each if preview else bench.skills.sources.apply(each, overwrite=overwrite))
+            done.append(
+                outcome if preview else bench.skills.sources.apply(outcome, overwrite=overwrite)
+            )
             if not as_json:
                 _report(done[-1])
     if as_json:
-        say_json([each.to_json() for each in done])
+        say_json([outcome.to_json() for outcome in done])
     elif not done:
         notice("No skill has a source. `mcp-workbench skills add` takes some.")
-    elif any(each.state is UpdateState.UPDATED for each in done):
+    elif any(outcome.state is UpdateState.UPDATED for outcome in done):
         notice(f"{_REVIEW} `skills revert NAME` brings back the version that you approved.")
-    return int(any(each.state in (UpdateState.EDITED, UpdateState.FAILED) for each in done))
+    return int(any(outcome.state in _LEFT_BEHIND for outcome in done))
 
 
 def _report(update: Update) -> None:
@@ -194,9 +199,8 @@ def _report(update: Update) -> None:
         "the local edits, and keeps a copy.",
         UpdateState.FAILED: f"{name} cannot be updated. {update.error}",
     }
-    left_behind = update.state in (UpdateState.EDITED, UpdateState.FAILED)
-    (notice if left_behind else say)(visible(messages[update.state]))
-    for note in () if update.state is UpdateState.CURRENT else update.to_json()["notes"]:
+    (notice if update.state in _LEFT_BEHIND else say)(visible(messages[update.state]))
+    for note in () if update.state is UpdateState.CURRENT else update.notes:
         notice(f"note: {note}")
 
 
