@@ -55,7 +55,7 @@ class Events(BaseModel):
 
 @server.tool(READS)
 def list_events(start: date = TODAY, days: Annotated[int, Field(ge=1, le=366)] = 7) -> Events:
-    """List the meetings in a number of days from a date, in order. June 2025 has some."""
+    """List the meetings in a number of days from a date, by time. June 2025 has some."""
     rows = server.db.rows(
         'SELECT * FROM events WHERE "end" > ?1 AND julianday(start) < julianday(?1) + ?2'
         " ORDER BY start",
