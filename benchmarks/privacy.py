@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks.privacy_sources import report_authors, report_finds
 from benchmarks.support import scratch_home
 from tests.support.paths import DATA
-from workbench.privacy.detector import Detector
+from workbench.privacy.detect.detector import Detector
 from workbench.privacy.masker import Masker
 from workbench.privacy.placeholders import has_placeholder
 from workbench.privacy.vault import Vault

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from workbench.privacy.detector import Detector
+from workbench.privacy.detect.detector import Detector
 from workbench.privacy.spans import Span
 from workbench.project.settings.model import PrivacySettings
 

@@ -33,7 +33,7 @@ def configure(file: Path | None = None) -> bool:
     level = os.environ.get(VARIABLE, "").strip().lower()
     if level and level not in _LEVELS:
         raise ConfigError(f'{VARIABLE} must be one of {", ".join(_LEVELS)}, not "{level[:40]}".')
-    if level and not any(isinstance(each.formatter, _Formatter) for each in _logger.handlers):
+    if level and not any(isinstance(handler.formatter, _Formatter) for handler in _logger.handlers):
         handler = logging.FileHandler(file, encoding="utf-8") if file else logging.StreamHandler()
         handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         _logger.addHandler(handler)

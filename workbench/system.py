@@ -34,7 +34,9 @@ def processes_with(settings: list[str]) -> list[int]:
     """Return the other processes whose environment has one of these `NAME=start of value`."""
     if is_mac():
         lines = _lines_of("ps", "-axEww", "-o", "pid=,command=")
-        firsts = [line.split()[0] for line in lines if any(f" {it}" in line for it in settings)]
+        firsts = [
+            line.split()[0] for line in lines if any(f" {setting}" in line for setting in settings)
+        ]
         found = [int(first) for first in firsts if first.isdecimal()]
     else:
         found = _in_proc([setting.encode() for setting in settings])

@@ -111,6 +111,11 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def joined_lines(*parts: str) -> str:
+    """Put each text that is not empty on its own line."""
+    return "\n".join(part for part in parts if part)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from workbench.privacy.detector import Detector
+from workbench.privacy.detect.detector import Detector
 
 HASH = "3f2a9c1"
 BESIDE_AN_ADDRESS = [

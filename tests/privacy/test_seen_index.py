@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from workbench.privacy import seen_keys, seen_store
-from workbench.privacy.seen_store import SeenStore
-from workbench.privacy.seen_values import SeenValues, is_distinctive, spellings
+from workbench.privacy.detect import seen_keys, seen_store
+from workbench.privacy.detect.seen_store import SeenStore
+from workbench.privacy.detect.seen_values import SeenValues, is_distinctive, spellings
 from workbench.privacy.spans import fold
 from workbench.privacy.vault import Vault
 

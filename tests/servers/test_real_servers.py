@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.connecting import local, pool_of, value
 from tests.support.real_servers import real_servers
+from workbench.servers.model import ListKind
 
 pytestmark = pytest.mark.slow
 
@@ -43,7 +44,7 @@ async def test_progress_resources_and_questions_of_a_real_server(tmp_path):
             on_progress=lambda done, total, _: steps.append((done, total)),
         )
         assert steps[0] == (1, 2)
-        first, *_ = await pool.list_resources("s")
+        first, *_ = await pool.list_entries("s", ListKind.RESOURCES)
         assert (await pool.read_resource("s", first["uri"]))["contents"][0]["uri"] == first["uri"]
         assert "declined" in await value(pool, "trigger-elicitation-request")
         pool.on_question = answer

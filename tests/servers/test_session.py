@@ -58,7 +58,9 @@ async def pool(request, origins):
 async def test_calls_and_resources(pool):
     assert await value(pool, "add", a=1, b=2) == 3
     assert len(await value(pool, "big", megabytes=3)) == 3_000_000
-    assert [it["uri"] for it in await pool.list_resources("s")] == ["note://greeting"]
+    assert [it["uri"] for it in await pool.list_entries("s", ListKind.RESOURCES)] == [
+        "note://greeting"
+    ]
     assert (await pool.read_resource("s", "note://greeting"))["contents"][0]["text"] == "hello"
     assert "note://missing" in str(await failure(pool.read_resource("s", "note://missing")))
     assert pool.log("s").count("[workbench] starting") == 1

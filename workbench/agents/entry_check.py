@@ -24,7 +24,7 @@ from workbench.servers.config.self_reference import is_gateway
 from workbench.text import Json, one_line, plural, redacted
 from workbench.threads import in_thread
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _START_SECONDS = 120
 _SERVERS_SECONDS = 300
@@ -210,7 +210,7 @@ def _server_states(command: list[str], launch: Launch) -> dict[str, Json] | None
         )
         return {state["name"]: state for state in json.loads(done.stdout)}
     except (subprocess.TimeoutExpired, ValueError) as error:
-        logger.warning("cannot list a gateway's servers: %s", type(error).__name__)
+        _log.warning("cannot list a gateway's servers: %s", type(error).__name__)
         return None
 
 

@@ -50,7 +50,7 @@ from workbench.servers.config.self_reference import NAME, is_gateway
 from workbench.servers.config.user_file import read_user_list, table_for
 from workbench.text import Json, one_line, plural
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 EntryMap = dict[Keys, tuple[Any, Json]]  # Each entry as written, and normalised.
 
@@ -192,7 +192,7 @@ class Installation:
                 try:
                     content = Path(record.backup).read_bytes() if record.backup else None
                 except OSError as error:
-                    logger.warning("cannot read the backup, so editing: %s", error.strerror)
+                    _log.warning("cannot read the backup, so editing: %s", error.strerror)
             self._write(content)
             trusted = {server.keys[-1]: server.trusted for server in plan.moved if server.trusted}
             self._change_trusted(trusted)

@@ -57,7 +57,7 @@ class Unbatched:
     async def __aiter__(self) -> AsyncIterator[str]:
         async for line in self._client:
             messages = split(line)
-            batch = _Batch({repr(it["id"]) for it in messages or () if _is_request(it)})
+            batch = _Batch({repr(part["id"]) for part in messages or () if _is_request(part)})
             self._open |= dict.fromkeys(batch.unanswered, batch)
             for part in map(json.dumps, messages) if messages else [line]:
                 yield part

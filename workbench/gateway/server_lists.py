@@ -57,9 +57,9 @@ class ServerLists:
     async def cached(self, kind: ListKind) -> Entries:
         servers = self._servers
         return [
-            (name, it)
+            (name, entry)
             for name in servers.names()
-            for it in await servers.cached_entries(name, kind)
+            for entry in await servers.cached_entries(name, kind)
         ]
 
     async def fetch_missing(self, kind: ListKind) -> None:

@@ -64,9 +64,11 @@ class Skills:
         """List the skills in use, the project's first. A deprecated one can still be fetched."""
 
         def page() -> sep.ListSkillsResult:
-            listed = (it for it in self._skills.summaries() if it.status is SkillStatus.ACTIVE)
+            listed = (
+                skill for skill in self._skills.summaries() if skill.status is SkillStatus.ACTIVE
+            )
             # A cursor is the last key sent, so a skill that comes or goes shifts no other.
-            keys = sorted(f"{int(it.bundled)}{it.name}" for it in listed)
+            keys = sorted(f"{int(skill.bundled)}{skill.name}" for skill in listed)
             rest = [key for key in keys if key > (params.cursor or "")]
             entries = (self._entry(f"{_SCHEME}{key[1:]}/{MANIFEST}") for key in rest[:_PAGE])
             cursor = rest[_PAGE - 1] if len(rest) > _PAGE else None

@@ -6,16 +6,16 @@ The SDK's own transport uses a thread for every read and write, and a signal can
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import anyio
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
-from mcp.shared.message import SessionMessage
 
 from workbench.gateway.batches import Streams as Streams
 from workbench.gateway.batches import Unbatched
 from workbench.gateway.shortcut import Shortcut
+from workbench.message_writer import MessageWriter
 from workbench.system import can_wait_for
 
 
@@ -76,32 +76,14 @@ class StdioStreams:
         """Do nothing: `write` has sent it."""
 
 
-class _Writer:
-    """Writes in the sender's own task. The SDK's stream takes three turns of the loop for it."""
-
-    def __init__(self, client: Streams) -> None:
-        self._client = client
-
-    async def send(self, item: SessionMessage, /) -> None:
-        text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-        await self._client.write(f"{text}\n")
-
-    async def aclose(self) -> None:
-        """Do nothing: standard output stays open until the process ends."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
-
-
 async def serve(server: Server[Any], streams: Streams | None = None) -> None:
     """Serve until the client closes its end."""
     client = Shortcut(Unbatched(streams or StdioStreams()), server)
     file = cast("anyio.AsyncFile[str]", client)
     try:
         async with stdio_server(file, file) as (incoming, refusals), refusals:
-            await server.run(incoming, _Writer(client), server.create_initialization_options())
+            await server.run(
+                incoming, MessageWriter(client.write), server.create_initialization_options()
+            )
     finally:
         await client.close()

@@ -39,9 +39,11 @@ def tool_list(tools: list[Json], version: str) -> ListToolsResult:
         schema = tool["inputSchema"]
         if "properties" in schema:  # `true` is a schema too, but not to the 2025 revisions.
             named: Json = {
-                key: {} if it is True else it for key, it in schema["properties"].items()
+                key: {} if part is True else part for key, part in schema["properties"].items()
             }
-            schema = schema | {"properties": {k: it for k, it in named.items() if it is not False}}
+            schema = schema | {
+                "properties": {k: part for k, part in named.items() if part is not False}
+            }
         fields = tool | {"inputSchema": schema}
         return bare | {key: value for key, value in fields.items() if valid([bare | {key: value}])}
 
@@ -83,7 +85,9 @@ def entries(kind: ListKind, listed: list[Json], version: str) -> Json:
 
 
 def prompt_result(result: Json, version: str) -> GetPromptResult:
-    messages = [it | {"content": _block(it["content"], version)} for it in result["messages"]]
+    messages = [
+        message | {"content": _block(message["content"], version)} for message in result["messages"]
+    ]
     return GetPromptResult.model_validate(result | {"messages": messages})
 
 
@@ -92,7 +96,9 @@ def resource_result(result: Json, uri: str, version: str) -> ReadResourceResult:
         return _is_valid("resources/read", version, {"contents": [item], **_UNCACHED})
 
     def repaired(item: Json) -> Json:
-        plain = {key: it for key, it in item.items() if key in _CONTENTS and isinstance(it, str)}
+        plain = {
+            key: value for key, value in item.items() if key in _CONTENTS and isinstance(value, str)
+        }
         plain = {"uri": uri} | plain
         return plain if valid(plain) else plain | {"text": compact(item.get("text", item))}
 
@@ -133,10 +139,10 @@ def _block(block: Json, version: str) -> Json:
 
     if block.keys() == {"type", "text"} or valid(block):
         return block
-    plain = {key: it for key, it in block.items() if key not in ("annotations", "_meta")}
+    plain = {key: value for key, value in block.items() if key not in ("annotations", "_meta")}
     if valid(plain):
         return plain
-    return text_block(compact({key: it for key, it in plain.items() if key != "data"})[:2000])
+    return text_block(compact({key: value for key, value in plain.items() if key != "data"})[:2000])
 
 
 def _is_valid(method: str, version: str, result: Json) -> bool:

@@ -8,8 +8,8 @@ import re
 from collections import defaultdict
 from string import ascii_lowercase
 
+from workbench.privacy.detect.patterns import digits_of, iban_remainder, passes_luhn
 from workbench.privacy.json_walk import Leaf
-from workbench.privacy.patterns import digits_of, iban_remainder, passes_luhn
 from workbench.privacy.placeholders import ADDRESS, CARD, EMAIL, IBAN, IP, NAME, PHONE, SSN
 from workbench.privacy.secrets import SECRET
 from workbench.privacy.spans import unescape

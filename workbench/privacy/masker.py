@@ -20,7 +20,7 @@ from workbench.project.settings.model import PrivacySettings
 from workbench.text import HIDDEN
 
 if TYPE_CHECKING:
-    from workbench.privacy.detector import Detector, Located
+    from workbench.privacy.detect.detector import Detector, Located
     from workbench.privacy.spans import Span
     from workbench.privacy.spellings import Occurring
 
@@ -133,8 +133,10 @@ class Masker:
             return self._shared
 
     def _new_detector(self, settings: PrivacySettings) -> "Detector":
-        from workbench.privacy.detector import Detector  # Its patterns take a while to compile.
-        from workbench.privacy.seen_store import SeenStore
+        from workbench.privacy.detect.detector import (
+            Detector,  # Its patterns take a while to compile.
+        )
+        from workbench.privacy.detect.seen_store import SeenStore
 
         return Detector(settings, SeenStore(self._vault.file))
 
@@ -159,7 +161,7 @@ class Masker:
             return stored.get((leaf, span), span.value) if stored else span.value
 
         kinds = {real(leaf, span): span.kind for leaf, span in places}
-        placeholders = self._vault.issue([(kind, each) for each, kind in kinds.items()])
+        placeholders = self._vault.issue([(kind, real_value) for real_value, kind in kinds.items()])
         issued = dict(zip(kinds, placeholders, strict=True))
 
         def change(key: str, leaf: Leaf) -> Leaf:

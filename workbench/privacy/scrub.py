@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from workbench.privacy.detector import Located, outside
+from workbench.privacy.detect.detector import Located, outside
 from workbench.privacy.fake_values import FAKE_VALUE, FakeValues
 from workbench.privacy.json_walk import Leaf, leaves, rewrite
 from workbench.privacy.masker import Masker

@@ -10,7 +10,10 @@ def safe_end(text: str, secrets: Sequence[str]) -> int:
     """
     end = min((_unfinished(text, secret) for secret in secrets), default=len(text))
     while end < len(text):
-        starts = (text.find(it, max(0, end - len(it) + 1), end + len(it) - 1) for it in secrets)
+        starts = (
+            text.find(secret, max(0, end - len(secret) + 1), end + len(secret) - 1)
+            for secret in secrets
+        )
         if (overlapping := min((start for start in starts if start >= 0), default=end)) >= end:
             break
         end = overlapping

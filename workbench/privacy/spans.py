@@ -11,6 +11,7 @@ from workbench.text import well_formed
 
 _WINDOW = 1 << 18
 _ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+_ONE_ESCAPE = re.compile(_ESCAPE.pattern.replace("++", ""), re.DOTALL)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -49,15 +50,20 @@ def fold(text: str) -> str:
 
 def unescape(text: str) -> str:
     """Undo the escapes of a JSON or Python string literal, however many times it was escaped."""
-    if "\\" not in text:
-        return text
+    return _unescaped(_ESCAPE, text + " ")[:-1] if "\\" in text else text
 
+
+def unescape_once(text: str) -> str:
+    return _unescaped(_ONE_ESCAPE, text)
+
+
+def _unescaped(escape: re.Pattern[str], text: str) -> str:
     def character(match: re.Match[str]) -> str:
         code = match[1] or match[2]
         return chr(int(code, 16)) if code else _CONTROLS.get(match[3], match[3])
 
     # Through UTF-16, to join the halves of a surrogate pair.
-    halves = _ESCAPE.sub(character, text + " ")[:-1].encode("utf-16", "surrogatepass")
+    halves = escape.sub(character, text).encode("utf-16", "surrogatepass")
     return halves.decode("utf-16", "surrogatepass")
 
 

@@ -32,7 +32,11 @@ class Vault:
         """Keep these placeholders from being issued, unless they already have been."""
         highest = self.file.highest.read()
         matches = filter(None, map(PLACEHOLDER.fullmatch, lookalikes))
-        rows = [(it[1], int(it[2])) for it in matches if int(it[2]) > highest.get(it[1], 0)]
+        rows = [
+            (match[1], int(match[2]))
+            for match in matches
+            if int(match[2]) > highest.get(match[1], 0)
+        ]
         if rows:
             reserve = "INSERT OR IGNORE INTO issued VALUES (?, ?, NULL)"
             self.file.write(lambda db: db.executemany(reserve, rows))

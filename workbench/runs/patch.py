@@ -53,7 +53,7 @@ class Patcher:
         checker = Checker(self._registry, run.limits.for_agent, run.request.skills)
         codec = RunCodec(self._redactor, run.initial_record.privacy, self._workspace)
         problems = await check_code(self._instances, checker, codec, code)
-        if errors := [str(each) for each in problems if each.severity is Severity.ERROR]:
+        if errors := [str(problem) for problem in problems if problem.severity is Severity.ERROR]:
             raise WorkbenchError("\n".join([*errors[:10], f"Run {run.id} stays paused."]))
         _require_paused(run)
         attempts_at(self._journal, run.initial_record)  # Raises if a resume would be refused.

@@ -112,7 +112,7 @@ class Repl:
                 reply, _ = await asyncio.wait_for(instance.receive(), _LISTING_SECONDS)
                 if reply["op"] != "result" or instance.busy:
                     raise ValueError(f"it sent {reply['op']} in place of its variables")
-                return [Variable.from_json(each) for each in reply["variables"]]
+                return [Variable.from_json(variable) for variable in reply["variables"]]
             except (TimeoutError, WorkerExited, LookupError, TypeError, ValueError) as error:
                 instance.kill()
                 self.reset()

@@ -52,9 +52,9 @@ def _fits(value: Any, hint: Any) -> bool:
         fields = get_type_hints(hint).items()
         return all(_fits(value[name], part) for name, part in fields if name in value)
     if origin is dict:
-        return isinstance(value, dict) and all(_fits(each, parts[1]) for each in value.values())
+        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
     if origin is list:
-        return isinstance(value, list) and all(_fits(each, parts[0]) for each in value)
+        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value)
     if origin is tuple:
         same_length = isinstance(value, list) and len(value) == len(parts)
         return same_length and all(map(_fits, value, parts))

@@ -132,7 +132,7 @@ def _invalid(schema: Json, key: str) -> Iterator[Issue]:
         and errors(Draft202012Validator)
         and errors(Draft4Validator)
     ):
-        for error in (best_match([each]) for each in found):
+        for error in (best_match([failure]) for failure in found):
             place = ".".join([key, *map(str, error.absolute_path)])
             yield _error(
                 "schema", f"{place} is not valid JSON Schema: {error.message[:160]}. Correct it."
@@ -166,8 +166,8 @@ def _doubtful(schema: Json, key: str) -> Iterator[Issue]:
         known = schemas.fields_of(part, schema, alternatives=True)
         declared = {
             name
-            for each in schemas.parts_of(part, schema, alternatives=True)
-            for name in schemas.as_dict(each.get("properties"))
+            for piece in schemas.parts_of(part, schema, alternatives=True)
+            for name in schemas.as_dict(piece.get("properties"))
         }
         for name in known.required if part.get("properties") and "Of." not in place else ():
             if name not in declared:

@@ -227,9 +227,6 @@ class ServerPool:
             if name not in self._wanted and server.is_unused:
                 self._track_stopping(server.drop())
 
-    async def list_resources(self, name: str) -> list[Json]:
-        return await self.list_entries(name, ListKind.RESOURCES)
-
     async def list_skills(self, name: str) -> list[Json]:
         """Fetch the entries of the skills extension, or none from a server that lacks it."""
         return await self._use(name, lambda session: session.list_skills())

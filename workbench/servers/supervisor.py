@@ -34,7 +34,7 @@ from workbench.threads import in_thread
 if TYPE_CHECKING:
     from workbench.servers.client.session import Session
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 RELIST_PAUSE_SECONDS = 0.2
 FIRST_PAUSE_SECONDS = 0.1
@@ -416,7 +416,7 @@ class Supervisor:
         self._status, self._failure = status, failure
         self._wake()
         if before != (status, failure):
-            logger.debug("server %s is %s", self.config.name, status)
+            _log.debug("server %s is %s", self.config.name, status)
             self._context.changed(self.config.name, False)
 
     def _wake(self) -> None:

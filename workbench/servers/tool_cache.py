@@ -21,7 +21,7 @@ from workbench.servers.model import ListKind, ServerInfo
 from workbench.text import Json, compact
 from workbench.tokens.counting import count
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 VERSION = 1
 UNUSED_SECONDS = 30 * 86_400
@@ -80,7 +80,7 @@ class ToolCache:
                 self._timeout = (float(when), float(waited))
                 os.utime(path)  # In use, so not to be pruned.
         except _UNUSABLE as error:
-            logger.debug("no usable tool cache for %s: %s", config.name, type(error).__name__)
+            _log.debug("no usable tool cache for %s: %s", config.name, type(error).__name__)
 
     def timed_out_recently(self, seconds: float) -> bool:
         """Whether it has no listing, and recently timed out after at least that many seconds."""
@@ -113,9 +113,7 @@ class ToolCache:
                     self._entries[kind] = [item for item in stored["entries"] if item[kind.key]]
                     os.utime(path)
             except _UNUSABLE as error:
-                logger.debug(
-                    "no cached %s of %s: %s", kind, self._config.name, type(error).__name__
-                )
+                _log.debug("no cached %s of %s: %s", kind, self._config.name, type(error).__name__)
         return self._entries[kind]
 
     def store_entries(self, kind: ListKind, entries: list[Json]) -> None:
@@ -143,7 +141,7 @@ class ToolCache:
             write_atomically(path, compact(stored), private=True)
             _prune(path.parent)
         except (OSError, StorageError) as error:  # A full disk costs speed, and nothing else.
-            logger.warning("cannot cache tools of %s: %s", self._config.name, type(error).__name__)
+            _log.warning("cannot cache tools of %s: %s", self._config.name, type(error).__name__)
 
     def _path(self, suffix: str = "") -> Path:
         config = self._config

@@ -125,7 +125,7 @@ class ServerContent:
         kind, method = ListKind.PROMPTS if is_prompt else ListKind.TEMPLATES, "completion/complete"
         ids = [f"{name}__{method}", f"{name}__{kind.read_method}"]
         ids += self._prompt_ids(name, ref) if is_prompt else []
-        if any(self._action(each) is not PolicyAction.ALLOW for each in ids):
+        if any(self._action(rule_id) is not PolicyAction.ALLOW for rule_id in ids):
             return {"values": []}
         params = {"ref": ref, "argument": argument} | ({"context": context} if context else {})
         with self._masked_errors():

@@ -261,7 +261,7 @@ def _opencode(settings: AgentSettings, server: str, entry: Json | None) -> Permi
 def _zed(settings: AgentSettings, server: str, entry: Json | None) -> Permissions:
     for path, section in settings.find("agent"):
         profiles = map(as_dict, as_dict(as_dict(section).get("profiles")).values())
-        in_profile = any(server in as_dict(each.get("context_servers")) for each in profiles)
+        in_profile = any(server in as_dict(profile.get("context_servers")) for profile in profiles)
         if in_profile or f"mcp:{server}:" in json.dumps(section):
             return Permissions(refusal=f'has tool rules under "agent" in {path}')
     return Permissions()
@@ -301,7 +301,7 @@ _READERS: dict[str, Callable[[AgentSettings, str, Json | None], Permissions]] = 
 def _action(value: Any) -> Action:
     """Read a rule's decision. Of a table of patterns take the strictest, and if in doubt ask."""
     values = list(value.values()) if isinstance(value, dict) else [value]
-    written = (str(each).strip().lower() for each in values)
+    written = (str(value).strip().lower() for value in values)
     words = [{"true": "allow", "false": "deny"}.get(word, word) for word in written]
     return next((action for action in _ACTIONS if action in words), "ask")
 

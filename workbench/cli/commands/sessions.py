@@ -112,10 +112,19 @@ def show(
 def _sessions_table(sessions: Sequence[Session]) -> str:
     rows = (
         (
-            *(each.id, time.strftime("%Y-%m-%d %H:%M", time.localtime(each.started)), each.agent),
-            *(each.steps, each.tokens, each.wasteful or None, "connected" if each.live else ""),
+            *(
+                session.id,
+                time.strftime("%Y-%m-%d %H:%M", time.localtime(session.started)),
+                session.agent,
+            ),
+            *(
+                session.steps,
+                session.tokens,
+                session.wasteful or None,
+                "connected" if session.live else "",
+            ),
         )
-        for each in sessions
+        for session in sessions
     )
     return table(("id", "started", "agent", "requests", "tokens", "waste", ""), rows)
 

@@ -14,7 +14,7 @@ from workbench.runs.active.in_flight import InFlight
 from workbench.runs.active.stopwatch import Stopwatch
 from workbench.runs.masking.codec import RunCodec
 from workbench.runs.model.events import Event, Listener, Waiting, Writes
-from workbench.runs.model.record import Call, CallStatus, Outcome, RunError, RunRecord, RunStatus
+from workbench.runs.model.record import Call, Outcome, RunError, RunRecord, RunStatus
 from workbench.runs.model.recording import Recording
 from workbench.runs.model.request import RunLimits, RunRequest
 from workbench.runs.model.source import ResultSource
@@ -171,6 +171,6 @@ class RunState:
 
 
 def _write_line(call: Call) -> str:
-    done = call.status in (CallStatus.OK, CallStatus.REPLAYED)
+    done = call.status.succeeded
     status = "" if done else f" ({call.status})"
     return clipped(f"{call.number}. {call.tool}{status} {compact(call.arguments)}", _LINE_LENGTH)

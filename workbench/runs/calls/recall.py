@@ -8,12 +8,11 @@ from workbench.privacy.placeholders import marks_in
 from workbench.project.settings.model import PrivacyMode
 from workbench.runs.journal.reader import JournalReader
 from workbench.runs.masking.origins import Meanings
-from workbench.runs.model.record import Call, CallStatus, RunKind, RunRecord, RunStatus
+from workbench.runs.model.record import Call, RunKind, RunRecord, RunStatus
 from workbench.text import HIDDEN, Json, compact, plural
 
 ID = "recall"
 _PLACEHOLDERS = "placeholders"  # In a result's `_meta`, so that a replay has them too.
-_ANSWERED = (CallStatus.OK, CallStatus.REPLAYED)
 
 
 @dataclass(frozen=True)
@@ -75,14 +74,14 @@ class Recall:
         unread, seen = list(calls), set()
         while unread:
             call = unread.pop()
-            if call.status in _ANSWERED and call.tool != ID:
+            if call.status.succeeded and call.tool != ID:
                 tools.add(call.tool)
-            elif call.status in _ANSWERED and compact(call.arguments) not in seen:
+            elif call.status.succeeded and compact(call.arguments) not in seen:
                 seen.add(compact(call.arguments))
                 number = call.arguments.get("call")
                 with contextlib.suppress(NotFoundError):  # It has been pruned.
                     earlier = self._journal.record(call.arguments["run_id"]).calls
-                    unread += [each for each in earlier if number in (None, each.number)]
+                    unread += [source for source in earlier if number in (None, source.number)]
         return frozenset(tools)
 
 
@@ -97,7 +96,7 @@ def _require_value(run: RunRecord) -> None:
     if run.status.live:
         raise _invalid(f"run {run.id} has not ended, so it has no value yet.")
     if run.status is not RunStatus.OK:
-        answered = [call.number for call in run.calls if call.status in _ANSWERED]
+        answered = [call.number for call in run.calls if call.status.succeeded]
         hint = f' A call\'s result is there: recall("{run.id}", {answered[0]}).' if answered else ""
         raise _invalid(f"run {run.id} ended as {run.status}, so it has no value.{hint}")
 
@@ -107,7 +106,7 @@ def _answered_call(run: RunRecord, number: int) -> Call:
     if call is None:
         made = plural(len(run.calls), "call")
         raise _invalid(f"run {run.id} has no call {number}: it made {made}, counted from 1.")
-    if call.status not in _ANSWERED:
+    if not call.status.succeeded:
         raise _invalid(f"call {number} of run {run.id} has no result: its status is {call.status}.")
     return call
 

@@ -165,4 +165,8 @@ class TargetResolver:
 def _as_texts(arguments: object) -> dict[str, str]:
     """Return a prompt's arguments as the protocol wants them: as text, and without nulls."""
     given = as_dict(arguments).items()
-    return {key: it if isinstance(it, str) else compact(it) for key, it in given if it is not None}
+    return {
+        key: value if isinstance(value, str) else compact(value)
+        for key, value in given
+        if value is not None
+    }

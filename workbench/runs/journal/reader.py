@@ -35,7 +35,7 @@ from workbench.text import Json
 ALERT_FAILURES = 5
 ALERT_MINUTES = 10
 
-_FAILED = "status IN ({})".format(", ".join(f"'{each}'" for each in RunStatus if each.failed))
+_FAILED = "status IN ({})".format(", ".join(f"'{status}'" for status in RunStatus if status.failed))
 _HAS_CALL = "EXISTS (SELECT 1 FROM calls WHERE run = seq AND {})"
 _INCIDENTS = {
     "denied": _HAS_CALL.format("calls.status = 'denied' AND tool != 'fetch'"),
@@ -259,7 +259,7 @@ def _pieces(database: sqlite3.Connection, seq: int, kind: str) -> list[str]:
 
 
 def _tokens(row: sqlite3.Row) -> Tokens:
-    tokens = Tokens(*(row[each.name] for each in fields(Tokens)))
+    tokens = Tokens(*(row[field.name] for field in fields(Tokens)))
     return replace(tokens, cut=bool(tokens.cut))
 
 
@@ -270,7 +270,7 @@ def _summary(row: sqlite3.Row) -> RunSummary:
         "privacy": PrivacyMode(row["privacy"]),
         "tokens": _tokens(row),
     }
-    return RunSummary(*(typed.get(each.name) or row[each.name] for each in fields(RunSummary)))
+    return RunSummary(*(typed.get(field.name) or row[field.name] for field in fields(RunSummary)))
 
 
 def _recorded(row: sqlite3.Row) -> RecordedCall:

@@ -27,8 +27,8 @@ from workbench.text import Json, compact
 
 _MAX_UNSAVED = 10_000  # Steps. Beyond that, a journal that takes no writes loses the oldest.
 _ROW_BYTES = 200
-_SESSION = [each.name for each in fields(Session) if each.name != "live"]
-_STEP = [each.name for each in fields(Step)]
+_SESSION = [field.name for field in fields(Session) if field.name != "live"]
+_STEP = [field.name for field in fields(Step)]
 _loads = json.JSONDecoder(parse_constant=str).decode  # NaN would make an export invalid JSON.
 
 _log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ class SessionStore:
 
     def add(self, sessions: Iterable[Session], exchanges: Iterable[tuple[str, Exchange]]) -> None:
         """Add or replace sessions, and steps by their session's id. The backlog repeats it."""
-        rows = {(id, each.step.number): _row(id, each) for id, each in exchanges}
+        rows = {(id, exchange.step.number): _row(id, exchange) for id, exchange in exchanges}
         with self._database.lock:
             self._sessions |= {session.id: session for session in sessions}
             self._rows |= rows

@@ -176,7 +176,7 @@ class RunCodec:
         """Put the placeholders back for the values that the script got in their place."""
         names: dict[str, str] = {}
         for name, real in self.origins.restored.items():
-            for text in () if is_literal(name) else {well_formed(str(each)) for each in real}:
+            for text in () if is_literal(name) else {well_formed(str(form)) for form in real}:
                 for spell in _SPELLINGS:
                     names.setdefault(spell(text), spell(name))
         if not names:

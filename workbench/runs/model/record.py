@@ -58,6 +58,10 @@ class CallStatus(StrEnum):
     SKIPPED = "skipped"
     REPLAYED = "replayed"
 
+    @property
+    def succeeded(self) -> bool:
+        return self in (CallStatus.OK, CallStatus.REPLAYED)
+
 
 @dataclass(frozen=True)
 class Call:

@@ -8,7 +8,7 @@ from typing import Any
 from workbench.runs.model.record import Call, CallStatus, RunError, RunKind, RunRecord, RunStatus
 from workbench.runs.model.source import WriteInDoubt
 from workbench.runs.output.preview import preview, recall_line
-from workbench.text import compact, plural
+from workbench.text import compact, joined_lines, plural
 from workbench.tokens.budget import fits, shorten_text
 from workbench.tokens.counting import count
 
@@ -58,10 +58,10 @@ def compose(record: RunRecord, budget: int, save: Save | None) -> Output:
     shown = "" if value is None else value if isinstance(value, str) else compact(value)
     failure = describe_error(record.error) if record.error else ""
     extra, footer = details(record, for_agent=True), _footer(record)
-    if fits(whole := _joined(printed, shown, failure, extra, footer), budget):
+    if fits(whole := joined_lines(printed, shown, failure, extra, footer), budget):
         return Output(whole, cut=False)
 
-    failure_text = _joined(failure, extra)
+    failure_text = joined_lines(failure, extra)
     ending = shorten_text(failure_text, budget // 2 if printed or shown else budget * 3 // 4)
     room = budget - count(ending) - count(footer) - 75  # The rest is for saying where the whole is.
     if fits(printed, room // 2):
@@ -82,14 +82,14 @@ def compose(record: RunRecord, budget: int, save: Save | None) -> Output:
     ]
     where = " and ".join(path for path in files if path) or f"`mcp-workbench runs show {record.id}`"
     recall = "" if is_whole or budget < _MIN_FOR_RECALL else recall_line(record.id)
-    tail = _joined(f"[Shortened. Whole: {where}]", recall, footer)
-    body = _joined(short_printed, short_value, ending)
-    whole = _joined(shorten_text(body, max(budget - count(tail) - 2, 0)), tail)
+    tail = joined_lines(f"[Shortened. Whole: {where}]", recall, footer)
+    body = joined_lines(short_printed, short_value, ending)
+    whole = joined_lines(shorten_text(body, max(budget - count(tail) - 2, 0)), tail)
     kind = record.error.type[:60] if record.error else ""
     if kind in whole and fits(whole, budget):
         return Output(whole, cut=True)
     line = f"{kind}: {record.error.message[:200]}" if record.error else ""
-    shorter = (_joined(line, footer), _joined(kind, footer), footer, record.id)
+    shorter = (joined_lines(line, footer), joined_lines(kind, footer), footer, record.id)
     return Output(next((text for text in shorter if fits(text, budget)), ""), cut=True)
 
 
@@ -97,11 +97,7 @@ def describe_error(error: RunError) -> str:
     trace = error.traceback.rstrip("\n")
     if trace and not error.is_limit:
         return trace
-    return _joined(trace, f"{error.type}: {error.message}")
-
-
-def _joined(*parts: str) -> str:
-    return "\n".join(part for part in parts if part)
+    return joined_lines(trace, f"{error.type}: {error.message}")
 
 
 def details(record: RunRecord, *, for_agent: bool) -> str:
@@ -110,7 +106,7 @@ def details(record: RunRecord, *, for_agent: bool) -> str:
     skipped = [call for call in record.calls if call.status is CallStatus.SKIPPED]
     lines += [f"Skipped (dry run): {call.tool} {compact(call.arguments)}" for call in skipped]
     if record.status is RunStatus.OK or record.kind is RunKind.CALL:
-        return _joined(*lines)
+        return joined_lines(*lines)
     made = f"Calls made: {_calls_made(record.calls)}." if record.calls else "No calls were made."
     lines.append(made)
     # A resumed run carries the earlier one's calls, even those that it did not reach.
@@ -125,7 +121,7 @@ def details(record: RunRecord, *, for_agent: bool) -> str:
         lines.append(
             f"Run the fixed script with {how} to reuse the finished calls, not repeat them."
         )
-    return _joined(*lines)
+    return joined_lines(*lines)
 
 
 def _calls_made(calls: tuple[Call, ...]) -> str:

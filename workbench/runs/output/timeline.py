@@ -135,16 +135,16 @@ def markdown(session: Session, exchanges: Sequence[Exchange]) -> str:
         "| Step | Time | Kind | Request | Outcome | Tokens |",
         "|--:|---|---|---|---|--:|",
     ]
-    for step in (each.step for each in exchanges):
+    for step in (exchange.step for exchange in exchanges):
         words = map(_escaped, (step.subject, outcome_with_waste(step)))
         cells = [step.number, f"+{step.started - session.started:.1f} s", step.kind, *words]
         lines.append(f"| {' | '.join(map(str, cells))} | {step.tokens:,} |")
-    for each in exchanges:
-        lines += ["", f"## {_escaped(heading(each.step))}"]
-        for text, language in request_parts(each):
+    for exchange in exchanges:
+        lines += ["", f"## {_escaped(heading(exchange.step))}"]
+        for text, language in request_parts(exchange):
             lines += ["", _fenced(text, language)]
-        if each.result is not None:
-            lines += ["", "Answer:", "", _fenced(answer_text(each), "text")]
+        if exchange.result is not None:
+            lines += ["", "Answer:", "", _fenced(answer_text(exchange), "text")]
     return "\n".join(lines) + "\n"
 
 

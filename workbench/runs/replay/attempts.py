@@ -9,7 +9,6 @@ from workbench.runs.model.record import CallStatus, RunKind, RunRecord
 from workbench.runs.model.recording import RecordedCall, Recording, replay_key
 from workbench.runs.replay.playback import ResumePlayback
 
-_ANSWERED = (CallStatus.OK, CallStatus.REPLAYED)
 _NOT_ACTED_ON = (CallErrorKind.INVALID, CallErrorKind.UNAVAILABLE)
 
 
@@ -23,7 +22,7 @@ class Attempt:
     def sent_writes(self) -> list[RecordedCall]:
         """The writes that it sent, and that were or may have been made."""
         writes = (call for call in self.recording.calls if call.sent and not call.read_only)
-        return [call for call in writes if call.status in _ANSWERED or is_uncertain(call)]
+        return [call for call in writes if call.status.succeeded or is_uncertain(call)]
 
 
 def attempts_at(journal: JournalReader, run: RunRecord) -> list[Attempt]:
@@ -40,8 +39,12 @@ def attempts_at(journal: JournalReader, run: RunRecord) -> list[Attempt]:
     direct = {record.id: record for record in line}
     ids = [line[-1].id, *(later.id for later in journal.descendants(line[-1].id))]
     return [
-        Attempt(direct.get(each) or journal.record(each), journal.recording(each), each in direct)
-        for each in ids
+        Attempt(
+            direct.get(run_id) or journal.record(run_id),
+            journal.recording(run_id),
+            run_id in direct,
+        )
+        for run_id in ids
     ]
 
 
@@ -49,7 +52,7 @@ def latest_version(journal: JournalReader, run_id: str) -> RunRecord:
     """Return a run, or the run that carries it on if it was patched."""
     run = journal.record(run_id)
     while run.patched:
-        scripts = [each for each in journal.descendants(run.id) if each.kind is RunKind.SCRIPT]
+        scripts = [later for later in journal.descendants(run.id) if later.kind is RunKind.SCRIPT]
         if not scripts:
             break
         run = journal.record(scripts[0].id)
@@ -60,7 +63,7 @@ def is_uncertain(call: RecordedCall) -> bool:
     """Return whether a call is a write that may or may not have been made."""
     if call.read_only:
         return False
-    if call.status in _ANSWERED:
+    if call.status.succeeded:
         response = (call.result or {}).get("structuredContent") if call.tool == "fetch" else None
         return response is not None and response["status"] >= 500
     # An error with no result is the protocol's and not the tool's own word, or a refused redirect.
@@ -108,7 +111,7 @@ def survived_failures(attempts: list[Attempt]) -> list[RecordedCall]:
 def settled_as_done(attempts: list[Attempt]) -> list[RecordedCall]:
     """Return the writes at which an attempt stopped in doubt, and that the next took as done."""
     settled = []
-    for before, after in itertools.pairwise(each for each in attempts if each.direct):
+    for before, after in itertools.pairwise(attempt for attempt in attempts if attempt.direct):
         if before.record.code == after.record.code:
             done = {
                 call.number for call in after.record.calls if call.status is CallStatus.REPLAYED
@@ -126,7 +129,7 @@ def _relevant(attempt: Attempt) -> list[RecordedCall]:
 
 
 def _is_kept(call: RecordedCall) -> bool:
-    return call.status in _ANSWERED or is_uncertain(call)
+    return call.status.succeeded or is_uncertain(call)
 
 
 def _key(call: RecordedCall) -> str:

@@ -52,7 +52,9 @@ class Comparison:
         draws = _SPARE_DRAWS + 4 * max(len(recording.calls) for recording in recordings)
         self.made_up = MadeUpValues(recordings[0].seed, draws, readings, self._given)
 
-        codes = _PLAIN_IMPORT.sub("", "\n".join([code, *(each.record.code for each in attempts)]))
+        codes = _PLAIN_IMPORT.sub(
+            "", "\n".join([code, *(attempt.record.code for attempt in attempts)])
+        )
         self._picks = bool(_PICKS.search(codes))
         read_files = any(recording.files for recording in recordings)
         self._varies = self._picks or bool(readings or read_files or _VARIES.search(codes))
@@ -61,7 +63,7 @@ class Comparison:
         self._totals: Counter[str] = Counter()
         self._values: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._words: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-        for write in {(each.tool, each.text): each for each in map(self.write, writes)}.values():
+        for write in {(made.tool, made.text): made for made in map(self.write, writes)}.values():
             self._totals[write.tool] += 1
             self._values[write.tool].update(write.values)
             self._words[write.tool].update(write.words)
@@ -99,7 +101,7 @@ class Comparison:
         if self._picks and not same_attempt:
             came -= self._given  # Another draw may have picked it in place of the old word.
         total, values = self._totals[old.tool], self._values[old.tool]
-        if not came or (total > 1 and any(values[each] == 1 for each in old.values & new.values)):
+        if not came or (total > 1 and any(values[value] == 1 for value in old.values & new.values)):
             return False
         other_item = (came & self._given) | (gone & self._written)
         if not self._picks and not all(map(_SHORT_NUMBER.fullmatch, other_item)):

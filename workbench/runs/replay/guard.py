@@ -66,7 +66,7 @@ class WriteGuard:
                 self._unsettled.append((recorded, write))
                 recorded = self._as_unknown(call, recorded)
         self._note_guess(self._comparison.write(call), recorded, write)
-        now, before = (self._made_up.ids(text_of(each.arguments)) for each in (call, recorded))
+        now, before = (self._made_up.ids(text_of(side.arguments)) for side in (call, recorded))
         if now != before:
             self._swapped |= {*now, *before} - {
                 a for a, b in zip(now, before, strict=False) if a == b
@@ -136,14 +136,14 @@ class WriteGuard:
         self, call: Call, write: Write, earlier: dict[int, Write]
     ) -> RecordedCall | None:
         unused, differ = self._playback.unused_writes, self._comparison.differ
-        told = [(None, old, each) for old, each in self._unsettled if old.tool == call.tool]
+        told = [(None, old, made) for old, made in self._unsettled if old.tool == call.tool]
         given = self._comparison.given_words(write)
         told += [
-            (None, old, each)
-            for old, each, lacked in self._guessed
+            (None, old, made)
+            for old, made, lacked in self._guessed
             if old.tool == call.tool and lacked & given
         ]
-        waiting = [(index, unused[index], each) for index, each in earlier.items()]
+        waiting = [(index, unused[index], made) for index, made in earlier.items()]
         alike = [entry for entry in (*told, *waiting) if not differ(entry[2], write)]
         swapped = self._swapped.intersection(self._made_up.ids(text_of(call.arguments)))
         if not (alike or swapped):
@@ -217,7 +217,7 @@ class WriteGuard:
         self.notes.append(
             f"To settle a call N in doubt, resume {self._run_id}:done=N or {self._run_id}:send=N."
         )
-        if recorded.status in (CallStatus.OK, CallStatus.REPLAYED):  # A fetch that got a 5xx.
+        if recorded.status.succeeded:  # A fetch that got a 5xx.
             return recorded
         return replace(recorded, kind=CallErrorKind.UNKNOWN, error=doubt)
 

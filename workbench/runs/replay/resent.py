@@ -28,9 +28,9 @@ def refuse_if_resent(journal: JournalReader, agent: str, request: RunRequest) ->
         attempts = attempts_at(journal, run)
         writes = [call for attempt in attempts for call in attempt.sent_writes]
         finished = any(
-            each.record.status is RunStatus.OK and _is_real(each.record)
-            for each in attempts
-            if each.record.started > run.started
+            attempt.record.status is RunStatus.OK and _is_real(attempt.record)
+            for attempt in attempts
+            if attempt.record.started > run.started
         )
         if writes and not finished and not _was_run_afresh(journal, run, request):
             made = Counter(
@@ -47,10 +47,10 @@ def refuse_if_resent(journal: JournalReader, agent: str, request: RunRequest) ->
 
 def _was_run_afresh(journal: JournalReader, run: RunRecord, request: RunRequest) -> bool:
     recent = journal.runs(_RECENT_RUNS, RunFilter(agent=run.agent))
-    later = (journal.record(each.id) for each in recent if each.started > run.started)
+    later = (journal.record(summary.id) for summary in recent if summary.started > run.started)
     return any(
-        each.calls and not each.parent and _is_real(each) and _is_alike(each, request)
-        for each in later
+        record.calls and not record.parent and _is_real(record) and _is_alike(record, request)
+        for record in later
     )
 
 

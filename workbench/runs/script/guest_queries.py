@@ -57,8 +57,10 @@ class GuestQueries(Queries):
         checker = Checker(self._registry, self._agent, self._run.request.skills)
         with self._run.stopwatch.held():
             problems = await checker.problems(uses, connect=True)
-        self.errors = [each for each in problems if each.severity is Severity.ERROR]
-        for warning in [each for each in problems if each not in self.errors][:_MAX_WARNINGS]:
+        self.errors = [problem for problem in problems if problem.severity is Severity.ERROR]
+        for warning in [problem for problem in problems if problem not in self.errors][
+            :_MAX_WARNINGS
+        ]:
             self._run.note(f"Warning: {warning}")
         return not self.errors
 

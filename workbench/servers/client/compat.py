@@ -12,6 +12,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.inbound import find_invalid_x_mcp_header
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from workbench.catalog.tools.schemas import as_dict
 from workbench.servers.client.connection import Connection, current_request
 from workbench.servers.client.http import status_error
 from workbench.servers.model import ListChanged, ListKind, ResourceChanged, ServerInfo
@@ -151,13 +152,13 @@ class CompatMiddleware:
 
     def _note_info(self, result: Json) -> Json:
         """Keep what the server says of itself, in the answer to the probe or the handshake."""
-        stamp = _object(result.get("_meta")).get(types.SERVER_INFO_META_KEY)
-        version = _object(result.get("serverInfo", stamp)).get("version")
+        stamp = as_dict(result.get("_meta")).get(types.SERVER_INFO_META_KEY)
+        version = as_dict(result.get("serverInfo", stamp)).get("version")
         text = result.get("instructions")
         redact = self._connection.config.redact
         self._connection.info = ServerInfo(
             version=well_formed(str(version or "")),
-            capabilities=json.loads(compact(_object(result.get("capabilities")))),
+            capabilities=json.loads(compact(as_dict(result.get("capabilities")))),
             instructions=redact(well_formed(text)).strip() if isinstance(text, str) else "",
         )
         return result
@@ -235,10 +236,6 @@ def items_of(result: Json, key: str) -> list[Any]:
     if items is None:
         return []
     return items if isinstance(items, list) else [items]
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _initialize_result(result: Json) -> Json:

@@ -15,7 +15,7 @@ from workbench.servers.client.errors import LoginNeeded, Unreachable
 from workbench.servers.config.model import ServerConfig, login_folder
 from workbench.text import Json
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 VERSION = 1
 LOGIN_SECONDS = 300
@@ -58,7 +58,7 @@ class Credentials:
             try:
                 self._save(status=response.status_code, challenge=header)
             except StorageError:
-                logger.warning("cannot store the login challenge of %s", self._config.name)
+                _log.warning("cannot store the login challenge of %s", self._config.name)
 
     async def log_in(self, show_url: Callable[[str], None]) -> None:
         async def open_url(url: str) -> None:

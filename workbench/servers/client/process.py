@@ -18,7 +18,7 @@ from workbench.servers.config.model import ServerConfig
 from workbench.servers.model import Direction
 from workbench.system import main_options
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 EXIT_SECONDS = 0.5  # To exit once its input is closed, and twice that after SIGTERM.
 DRAIN_SECONDS = 0.25  # For the pipes of an exited server, which a grandchild may hold open.
@@ -91,7 +91,7 @@ class Reaper:
             if self._process and self._process.stdin:
                 self._process.stdin.write(f"{line}\n".encode())
         except OSError as error:
-            logger.warning("cannot reach the reaper: %s", error.strerror)
+            _log.warning("cannot reach the reaper: %s", error.strerror)
 
     def close(self) -> None:
         """Block until the reaper has killed what the servers left behind, and has exited."""

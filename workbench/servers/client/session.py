@@ -35,7 +35,7 @@ from workbench.servers.model import InputHandler, ListChanged, ListKind
 from workbench.text import Json, compact
 from workbench.version import __version__
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 MAX_PAGES = 1000
 ROOTS_SECONDS = 0.1
@@ -361,7 +361,7 @@ class Session:
                     async for _ in events:
                         pause = 1
             except Exception as error:
-                logger.debug("a subscription ended: %s", type(error).__name__)
+                _log.debug("a subscription ended: %s", type(error).__name__)
             subscribed.set()
             await asyncio.sleep(pause)
             pause = min(2 * pause, 60)

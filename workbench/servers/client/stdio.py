@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Self
+from typing import Any
 
 import anyio
 import mcp_types as types
 from mcp.shared.message import SessionMessage
 
 from workbench.large_json import parse_json
+from workbench.message_writer import MessageWriter
 from workbench.servers.client.batches import split_batch
 from workbench.servers.client.connection import TOO_LARGE, Connection, RequestState, current_request
 from workbench.servers.client.direct import DirectCalls
@@ -63,33 +64,16 @@ def _error_response(head: bytes, tail: bytes, message: str) -> types.JSONRPCErro
     return types.JSONRPCError(jsonrpc="2.0", id=int(match[1]), error=error)
 
 
-class _Writer:
-    """Writes in the sender's own task, which saves a hop and never blocks a cancellation."""
-
-    def __init__(self, process: ServerProcess) -> None:
-        self._process = process
-
-    async def send(self, item: SessionMessage, /) -> None:
-        text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-        if self._process.write(text.encode() + b"\n"):
-            current_request.get(RequestState()).delivered = True
-
-    async def aclose(self) -> None:
-        """Do nothing: the process's stdin stays open until it is stopped."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
-
-
 @asynccontextmanager
 async def stdio_streams(
     connection: Connection, process: ServerProcess, direct: DirectCalls
 ) -> AsyncIterator[Any]:
     to_sdk, incoming = anyio.create_memory_object_stream[SessionMessage](QUEUED_MESSAGES)
     tap = connection.log.tap
+
+    async def write(line: str) -> None:
+        if process.write(line.encode()):
+            current_request.get(RequestState()).delivered = True
 
     async def read() -> None:
         async for line in process.lines(connection.message_bytes):
@@ -111,7 +95,7 @@ async def stdio_streams(
     async with to_sdk, incoming, anyio.create_task_group() as tasks:
         tasks.start_soon(read)
         try:
-            yield incoming, _Writer(process)
+            yield incoming, MessageWriter(write)
         finally:
             direct.end()
             tasks.cancel_scope.cancel()

@@ -11,7 +11,7 @@ from typing import Any
 from workbench.servers.model import Direction, WireEvent
 from workbench.text import Json
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _ENVELOPE = ("jsonrpc", "id", "method")
 _parse_json = json.JSONDecoder(strict=False, parse_constant=str).decode
@@ -51,7 +51,7 @@ class Tap:
             value = _parse_json(text if text.startswith("[") else text[max(text.find("{"), 0) :])
         except (ValueError, RecursionError):
             value = None
-        messages = [it for it in (value if isinstance(value, list) else [value]) if it]
+        messages = [part for part in (value if isinstance(value, list) else [value]) if part]
         if not messages or not all(isinstance(message, dict) for message in messages):
             self.line(f"[workbench] {direction}, and not JSON-RPC: {text}")
             return
@@ -72,4 +72,4 @@ class Tap:
             try:
                 listener(event)
             except Exception:  # A listener's failure must not take a connection down.
-                logger.exception("Could not report a message of %s", self._server)
+                _log.exception("Could not report a message of %s", self._server)

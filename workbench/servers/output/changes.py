@@ -50,7 +50,7 @@ class ServerChanges:
             return "Its tools have not changed."
         counts = [(sum(tool.kind is kind for tool in self.tools), kind) for kind in ChangeKind]
         (number, kind), *rest = [pair for pair in counts if pair[0]]
-        parts = [f"{plural(number, 'tool')} {kind}", *(f"{n:,} {each}" for n, each in rest)]
+        parts = [f"{plural(number, 'tool')} {kind}", *(f"{n:,} {label}" for n, label in rest)]
         skills = ", ".join(dict.fromkeys(broken.skill for broken in self.broken))
         text = f"{', '.join(parts)}, {sum(tool.tokens for tool in self.tools):+,} tokens."
         return f"{text} That breaks {skills}." if skills else text

@@ -105,7 +105,7 @@ class WireLog:
         self._chars += len(message.text)
         while len(self.rows) > KEPT_ROWS or self._chars > KEPT_CHARS:
             oldest = self.rows.popleft()
-            self._chars -= sum(len(each.text) for each in oldest.messages)
+            self._chars -= sum(len(kept.text) for kept in oldest.messages)
             if self._unanswered.get(key := _key(oldest.first)) is oldest:
                 del self._unanswered[key]
 

@@ -26,7 +26,9 @@ QUIRKS = {
 
 def quirks_of(names: Iterable[str | None]) -> set[Quirk]:
     known = [name.lower().replace(" ", "-") for name in names if name]
-    return {quirk for part in QUIRKS if any(part in it for it in known) for quirk in QUIRKS[part]}
+    return {
+        quirk for part in QUIRKS if any(part in name for name in known) for quirk in QUIRKS[part]
+    }
 
 
 def adapted(reply: Reply, quirks: set[Quirk], run_id: str) -> Reply:

@@ -17,7 +17,7 @@ from workbench.services.dispatch.observed import observed
 from workbench.services.instructions import ServerInstructions
 from workbench.services.servers import ServerService
 from workbench.services.tools import ToolService
-from workbench.text import plural
+from workbench.text import joined_lines, plural
 from workbench.threads import in_thread
 from workbench.tokens.budget import fits, shorten_text
 from workbench.tokens.counting import count
@@ -109,20 +109,20 @@ class ToolSearch:
         # Masked as one text, which is much quicker than entry by entry.
         texts = self._mask("\n\0\n".join(self._text(entry) for entry in entries)).split("\n\0\n")
         listing = gap.join(texts)
-        if fits(whole := _lines(listing, remark, problems), budget):
+        if fits(whole := joined_lines(listing, remark, problems), budget):
             return Output(whole, cut=False)
 
         name = f"search-{hashlib.sha256(listing.encode(errors='replace')).hexdigest()[:8]}.txt"
         path = self._save(name, listing) if may_save else None
         advice = "Narrow the search or lower the detail." + (f" Whole: {path}" if path else "")
-        room = budget - count(_lines(advice, problems)) - 20
+        room = budget - count(joined_lines(advice, problems)) - 20
         kept, used = 0, 0
         while kept < len(texts) and (used := used + count(texts[kept]) + 1) <= room:
             kept += 1
         shown = gap.join(texts[:kept]) if kept else shorten_text(texts[0], max(room, 0))
         left = len(texts) - max(kept, 1)
         lack = f"{left:,} of {plural(len(texts), 'result')} left out" if left else "Shortened"
-        text = shorten_text(_lines(shown, f"[{lack}. {advice}]", problems), budget)
+        text = shorten_text(joined_lines(shown, f"[{lack}. {advice}]", problems), budget)
         return Output(text, cut=True)
 
     def _text(self, entry: Entry) -> str:
@@ -137,7 +137,3 @@ class ToolSearch:
             marks.append("denied by the user's policy")
         first, newline, rest = entry.text.partition("\n")
         return f"{first} ({'; '.join(marks)}){newline}{rest}" if marks else entry.text
-
-
-def _lines(*parts: str) -> str:
-    return "\n".join(part for part in parts if part)

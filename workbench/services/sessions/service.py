@@ -71,19 +71,20 @@ class SessionService:
         """Mask in one pass, so that what one step marks as personal is masked in the others."""
         redactor = self._redactor
         data = [
-            [each.step.tool, _to_mask(each), each.result if answers else None] for each in exchanges
+            [exchange.step.tool, _to_mask(exchange), exchange.result if answers else None]
+            for exchange in exchanges
         ]
         if session.privacy is PrivacyMode.OFF:  # The masker has seen none of it.
             redactor.masker.learn(data)
         masked = []
-        for each, (tool, arguments, result) in zip(
+        for exchange, (tool, arguments, result) in zip(
             exchanges, redactor.masker.mask(redactor.redact(data)), strict=True
         ):
-            step, arguments = each.step, each.arguments if arguments is None else arguments
-            if (tool, arguments) != (step.tool, each.arguments):
+            step, arguments = exchange.step, exchange.arguments if arguments is None else arguments
+            if (tool, arguments) != (step.tool, exchange.arguments):
                 subject = timeline.subject_of(step.kind, tool, arguments)
                 step = replace(step, tool=tool, subject=subject)
-            masked.append(Exchange(step, arguments, result if answers else each.result))
+            masked.append(Exchange(step, arguments, result if answers else exchange.result))
         return masked
 
 

@@ -11,11 +11,19 @@ from math import inf
 from typing import Any
 
 from workbench.errors import ConfigError
-from workbench.privacy.fields import ID, FieldRules, kind_in_field
+from workbench.privacy.detect.fields import ID, FieldRules, kind_in_field
+from workbench.privacy.detect.lookalikes import without_networks_and_versions
+from workbench.privacy.detect.mailboxes import (
+    is_worth_remembering,
+    names_in_brackets,
+    names_in_rows,
+)
+from workbench.privacy.detect.patterns import PLAIN_EMAILS, find_patterns, is_id_label
+from workbench.privacy.detect.seen_store import SeenStore
+from workbench.privacy.detect.seen_values import SeenValues, is_distinctive
+from workbench.privacy.detect.structured_fields import scan_fields
+from workbench.privacy.detect.text_fields import TextFields
 from workbench.privacy.json_walk import Leaf, leaves, words_of
-from workbench.privacy.lookalikes import without_networks_and_versions
-from workbench.privacy.mailboxes import is_worth_remembering, names_in_brackets, names_in_rows
-from workbench.privacy.patterns import PLAIN_EMAILS, find_patterns, is_id_label
 from workbench.privacy.placeholders import (
     CARD,
     EMAIL,
@@ -27,11 +35,7 @@ from workbench.privacy.placeholders import (
     SSN,
     kind_of,
 )
-from workbench.privacy.seen_store import SeenStore
-from workbench.privacy.seen_values import SeenValues, is_distinctive
 from workbench.privacy.spans import Span, disjoint, fold
-from workbench.privacy.structured_fields import scan_fields
-from workbench.privacy.text_fields import TextFields
 from workbench.project.settings.model import PrivacySettings
 
 Detection = tuple[str, Leaf]  # A kind and a value.

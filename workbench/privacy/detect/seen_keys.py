@@ -12,10 +12,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from workbench.privacy.detect.names import name_parts
+from workbench.privacy.detect.seen_values import ESCAPE, IN_URL, PLAIN, spellings
 from workbench.privacy.json_walk import Leaf
-from workbench.privacy.names import name_parts
 from workbench.privacy.placeholders import NAME
-from workbench.privacy.seen_values import ESCAPE, IN_URL, PLAIN, spellings
 from workbench.privacy.spans import fold
 
 _MAX_WORDS = 12

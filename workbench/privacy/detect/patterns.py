@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 from ahocorasick_rs import AhoCorasick
 
+from workbench.privacy.detect.lookalikes import USUAL_ENDING, is_expression
 from workbench.privacy.json_walk import split_words
-from workbench.privacy.lookalikes import USUAL_ENDING, is_expression
 from workbench.privacy.placeholders import CARD, EMAIL, IBAN, IP, PHONE, PLACEHOLDER, SSN
 from workbench.privacy.spans import Span, unescape
 

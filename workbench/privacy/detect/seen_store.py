@@ -69,7 +69,7 @@ class SeenStore:
             self._loaded = generation, rows[-1][0]  # Last, or a thread could mask without them.
 
     def _look_up(self, folded: str, read: Callable[..., list[Any]]) -> Values:
-        from workbench.privacy.seen_keys import keys_in
+        from workbench.privacy.detect.seen_keys import keys_in
 
         def known(phrases: set[str]) -> set[str]:
             return {row[0] for part in _slices(phrases) for row in read(_KNOWN, part)}
@@ -89,7 +89,7 @@ class SeenStore:
                 self._index(self._file.read(_AFTER, indexed, _SORTED_VALUES), generation)
 
     def _index(self, rows: list[Any], generation: int) -> None:
-        from workbench.privacy.seen_keys import keys_of, part_keys_of
+        from workbench.privacy.detect.seen_keys import keys_of, part_keys_of
 
         keys: list[tuple[str, int | str, int]] = []
         parts: dict[tuple[str, str], int] = {}  # One name is enough for a word that many have.

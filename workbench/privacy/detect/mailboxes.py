@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from workbench.privacy.common_words import NOT_NAMES
-from workbench.privacy.names import PARTICLES, is_organisation, looks_like_name
+from workbench.privacy.detect.common_words import NOT_NAMES
+from workbench.privacy.detect.names import PARTICLES, is_organisation, looks_like_name
 from workbench.privacy.placeholders import EMAIL, NAME
 from workbench.privacy.spans import Span, unescape
 
@@ -123,7 +123,6 @@ def _is_a_persons(name: str, address: str) -> bool:
     words = name.lower().split()
     if not any(map(str.isalpha, name)) or NOT_NAMES.issuperset(words) or "[" in name:
         return False
-    is_the_site = (
-        words == address.partition("@")[2].split(".")[-2:-1]
-    )  # GitHub <noreply@github.com>
+    # As in `GitHub <noreply@github.com>`.
+    is_the_site = words == address.partition("@")[2].split(".")[-2:-1]
     return not (is_the_site or is_organisation(name, strict=True))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
-from workbench.privacy.fields import FieldRules, kind_in_field
+from workbench.privacy.detect.fields import FieldRules, kind_in_field
+from workbench.privacy.detect.names import looks_like_name
 from workbench.privacy.json_walk import Leaf
-from workbench.privacy.names import looks_like_name
 from workbench.privacy.placeholders import ADDRESS, NAME
 from workbench.privacy.spans import MultiSearch, Span, unescape
 

@@ -7,10 +7,10 @@ import threading
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
+from workbench.privacy.detect.name_context import counts_as_name
+from workbench.privacy.detect.names import name_parts
+from workbench.privacy.detect.patterns import digits_of
 from workbench.privacy.json_walk import Leaf
-from workbench.privacy.name_context import counts_as_name
-from workbench.privacy.names import name_parts
-from workbench.privacy.patterns import digits_of
 from workbench.privacy.placeholders import CARD, IBAN, NAME, PHONE, SSN
 from workbench.privacy.spans import MultiSearch, Span, fold
 

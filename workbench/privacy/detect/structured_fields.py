@@ -13,7 +13,7 @@ from itertools import chain, zip_longest
 from operator import itemgetter
 from typing import Any
 
-from workbench.privacy.fields import FieldRules, FieldTag
+from workbench.privacy.detect.fields import FieldRules, FieldTag
 from workbench.privacy.json_walk import Leaf
 
 _HEADER_KEYS = ("columns", "headers", "header", "fields")

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.privacy.common_words import COMMON_WORDS
+from workbench.privacy.detect.common_words import COMMON_WORDS
 
 PARTICLES = frozenset("de del della der den di da dos du la le van von bin al el y".split())  # noqa: SIM905
 # Words that end the name of a company, a team or a service, and are almost never surnames.

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from workbench.privacy.detect.names import is_organisation, looks_like_name
+from workbench.privacy.detect.patterns import digits_of, is_id_label, is_personal_ip
 from workbench.privacy.json_walk import Leaf, words_of
-from workbench.privacy.names import is_organisation, looks_like_name
-from workbench.privacy.patterns import digits_of, is_id_label, is_personal_ip
 from workbench.privacy.placeholders import (
     ADDRESS,
     CARD,

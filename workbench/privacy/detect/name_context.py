@@ -2,8 +2,8 @@
 
 import re
 
-from workbench.privacy.common_words import COMMON_WORDS, NOT_NAMES
-from workbench.privacy.names import is_used_as_name
+from workbench.privacy.detect.common_words import COMMON_WORDS, NOT_NAMES
+from workbench.privacy.detect.names import is_used_as_name
 
 _JOINERS = re.compile(r"%20|[ _.+-]")
 _IN_FILE_NAME = re.compile(
