@@ -1,14 +1,14 @@
 """Publishes this process's runs to the project's watchers, and applies their commands."""
 
 import asyncio
-import contextlib
 import logging
+from typing import Any
 
 from workbench.errors import NotFoundError, WorkbenchError
 from workbench.files import MB
 from workbench.live import protocol
 from workbench.live.questions import SentQuestions
-from workbench.live.sockets import Endpoint, Peer
+from workbench.live.sockets import Endpoint, Peer, wait_until_ready
 from workbench.project.folders import Project
 from workbench.runs.active.handle import RunHandle
 from workbench.runs.model import events
@@ -29,17 +29,16 @@ _log = logging.getLogger(__name__)
 
 
 class ControlServer:
-    """A workbench has one, on its event loop. It listens from the first run until closing."""
+    """Serves the watchers. A workbench has one, on its loop, listening from the first run on."""
 
     def __init__(self, project: Project, runner: Runner, patcher: Patcher) -> None:
         self.questions = SentQuestions()
         self._runner = runner
         self._patcher = patcher
-        self._endpoint = Endpoint(project, "station", self._serve)
+        self._endpoint = Endpoint(project, protocol.RUNNER, self._serve)
         self._opening: asyncio.Task[None] | None = None
         self._watchers: dict[Peer, StopConditions | None] = {}  # With what each is catching.
         self._debuggers: dict[str, Peer] = {}  # By the run that each holds.
-        self._greeted = asyncio.Event()
         self._commands: set[asyncio.Task[None]] = set()
         runner.listeners.append(self._publish)
 
@@ -49,10 +48,9 @@ class ControlServer:
         self._opening = self._opening or asyncio.create_task(self._open(timeout))
         if not self._opening.done():
             await asyncio.shield(self._opening)
-        elif peers := await self._endpoint.restore("watcher"):
-            with contextlib.suppress(TimeoutError):
-                await self._await_greetings(peers, timeout)
-        self._endpoint.keep_restoring("watcher", _RESTORE_SECONDS, lambda: self._runner.live)
+        elif peers := await self._endpoint.restore(protocol.WATCHER):
+            await wait_until_ready(peers, timeout)
+        self._endpoint.keep_restoring(protocol.WATCHER, _RESTORE_SECONDS, lambda: self._runner.live)
 
     async def close(self) -> None:
         await self._endpoint.close()
@@ -60,15 +58,9 @@ class ControlServer:
     async def _open(self, timeout: float) -> None:
         try:
             await self._endpoint.listen()
-            await self._await_greetings(await self._endpoint.dial("watcher"), timeout)
+            await wait_until_ready(await self._endpoint.dial(protocol.WATCHER), timeout)
         except (OSError, WorkbenchError):  # Runs go on without watchers.
             _log.warning("Could not reach the watchers", exc_info=True)
-
-    async def _await_greetings(self, peers: list[Peer], timeout: float) -> None:
-        async with asyncio.timeout(timeout):
-            while not all(peer.name for peer in peers):
-                await self._greeted.wait()
-                self._greeted.clear()
 
     async def _serve(self, peer: Peer) -> None:
         try:
@@ -78,12 +70,10 @@ class ControlServer:
                 elif "answered" in message:
                     self.questions.receive(peer, message)
                 elif "arm" in message:
-                    self._watchers[peer] = message["arm"] and StopConditions.from_json(
-                        message["arm"]
-                    )
+                    self._watchers[peer] = protocol.conditions_of(message["arm"])
                     peer.send({"reply": message["id"], "value": None})
                 else:
-                    task = asyncio.create_task(self._handle_command(peer, message))
+                    task = asyncio.create_task(self._reply(peer, message))
                     self._commands.add(task)
                     task.add_done_callback(self._commands.discard)
         finally:
@@ -96,10 +86,10 @@ class ControlServer:
 
     def _greet(self, peer: Peer, message: Json) -> None:
         peer.name = message["hello"]
-        self._greeted.set()
+        peer.ready.set()
         # Both sides may have dialled at once; the watcher hears each event only once.
         if not any(known.name == peer.name for known in self._watchers):
-            self._watchers[peer] = message["trap"] and StopConditions.from_json(message["trap"])
+            self._watchers[peer] = protocol.conditions_of(message["trap"])
             peer.send({"hello": self._endpoint.name})
             if message.get("questions"):
                 self.questions.peers.add(peer)
@@ -111,28 +101,26 @@ class ControlServer:
                     peer.send(protocol.encode(events.Paused(run.id, run.debug.stop)))
         peer.send({"ready": True})
 
-    async def _handle_command(self, peer: Peer, message: Json) -> None:
-        run_id, command = message["run"], message["command"]
+    async def _reply(self, peer: Peer, message: Json) -> None:
         try:
-            if (run := self._runner.live.get(run_id)) is None:
-                raise NotFoundError(f"Run {run_id} has ended.")
-            if command["op"] == "patch":
-                new_id = await self._patcher.patch(run, command["code"])
-                peer.send({"reply": message["id"], "value": new_id})
-                return
-            if command["op"] not in ("cancel", "answer", "extend_wait"):
-                if self._debuggers.setdefault(run_id, peer) is not peer:
-                    raise WorkbenchError(f"Another debugger is attached to run {run_id}.")
-                if command["op"] == "trap" and command["trap"] is None:
-                    del self._debuggers[run_id]
-            peer.send(
-                {
-                    "reply": message["id"],
-                    "value": await protocol.handle_command(RunHandle(run), command),
-                }
-            )
-        except Exception as error:
-            peer.send({"reply": message["id"], "error": str(error)})
+            reply = {"value": await self._apply(peer, message["run"], message["command"])}
+        except Exception as error:  # The watcher waits for a reply, whatever went wrong.
+            if not isinstance(error, WorkbenchError):
+                _log.exception("A watcher's command failed")
+            reply = {"error": str(error)}
+        peer.send({"reply": message["id"], **reply})
+
+    async def _apply(self, peer: Peer, run_id: str, command: Json) -> Any:
+        if (run := self._runner.live.get(run_id)) is None:
+            raise NotFoundError(f"Run {run_id} has ended.")
+        if command["op"] == "patch":
+            return await self._patcher.patch(run, command["code"])
+        if command["op"] not in ("cancel", "answer", "extend_wait"):
+            if self._debuggers.setdefault(run_id, peer) is not peer:
+                raise WorkbenchError(f"Another debugger is attached to run {run_id}.")
+            if command["op"] == "trap" and command["trap"] is None:
+                del self._debuggers[run_id]
+        return await protocol.handle_command(RunHandle(run), command)
 
     def _publish(self, event: Event) -> None:
         if isinstance(event, events.Finished):

@@ -60,7 +60,10 @@ class _Debuggee:
 
 
 class DebugSession:
-    """Begin with `launch`, `attach` or `reopen`, on the core's loop. The front closes it."""
+    """Steps through one run, forward and back.
+
+    Begin with `launch`, `attach` or `reopen`, on the core's loop. The front closes it.
+    """
 
     def __init__(
         self, journal: JournalReader, workspace: Path, start: Start, conditions: StopConditions

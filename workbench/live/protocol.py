@@ -12,6 +12,7 @@ from workbench.runs.model.events import Event
 from workbench.runs.model.record import Call, RunRecord
 from workbench.text import Json
 
+RUNNER, WATCHER = "station", "watcher"  # The roles of the two ends.
 WINDOW = 64 * 1024  # Of prints. A watcher reads the rest, and any value, from the journal.
 
 _EVENTS = {kind.__name__: kind for kind in Event.__subclasses__()}
@@ -44,6 +45,10 @@ def decode(message: Json) -> Event:
     return _EVENTS[message["event"]](**fields)
 
 
+def conditions_of(given: Json | None) -> StopConditions | None:
+    return StopConditions.from_json(given) if given else None
+
+
 async def handle_command(run: RunHandle, command: Json) -> Any:
     """Apply a person's command to a run, and return the answer as JSON."""
     debug = run.debug
@@ -57,7 +62,7 @@ async def handle_command(run: RunHandle, command: Json) -> Any:
         case "extend_wait":
             run.extend_wait(command["seconds"])
         case "trap":
-            debug.set_conditions(command["trap"] and StopConditions.from_json(command["trap"]))
+            debug.set_conditions(conditions_of(command["trap"]))
         case "pause":
             debug.pause()
         case "go":

@@ -12,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 class SentQuestions:
-    """The side of the process whose server asks. A `ControlServer` has one."""
+    """Sends this process's servers' questions to the watchers. A `ControlServer` has one."""
 
     def __init__(self) -> None:
         self.peers: set[Peer] = set()  # The watchers that know these messages.
@@ -53,7 +53,7 @@ class SentQuestions:
 
 
 class ReceivedQuestions:
-    """The watcher's side. A front that can show a form sets `handler`."""
+    """Answers the questions that reach a watcher. A front that can show a form sets `handler`."""
 
     def __init__(self) -> None:
         self.handler: ElicitationHandler | None = None

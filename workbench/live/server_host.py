@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 class ServerHost:
-    """A workbench has one, on its event loop. It listens from `open` until closing."""
+    """Serves restarts and the wire. A workbench has one, on its loop, listening from `open` on."""
 
     def __init__(
         self, project: Project, pool: ServerPool, agent: str | None, reload: Callable[[], None]

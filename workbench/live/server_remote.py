@@ -1,13 +1,12 @@
 """Reaches the servers of every process in the project: restarts them, and watches their wire."""
 
 import asyncio
-import contextlib
 from dataclasses import dataclass, fields
 from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.live.server_host import HOST, VIEWER
-from workbench.live.sockets import Endpoint, Peer
+from workbench.live.sockets import Endpoint, Peer, wait_until_ready
 from workbench.project.folders import Project
 from workbench.servers.model import Direction
 from workbench.servers.output.wire import WireLog, WireMessage, WireRow
@@ -69,7 +68,6 @@ class WireViewer:
         self._project = project
         self._endpoint: Endpoint | None = None
         self._latest: dict[str, int] = {}  # Each host's last message, by number.
-        self._ready: dict[Peer, asyncio.Event] = {}
 
     @property
     def is_open(self) -> bool:
@@ -92,11 +90,7 @@ class WireViewer:
             await self.close()
             raise WorkbenchError(f"Cannot make a socket to watch servers: {error}.") from None
         endpoint.keep_restoring(HOST, 1, lambda: True)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_TIMEOUT):
-                for peer in await endpoint.dial(HOST):
-                    await self._ready.setdefault(peer, asyncio.Event()).wait()
-        self._ready.clear()
+        await wait_until_ready(await endpoint.dial(HOST), _TIMEOUT)
 
     async def close(self) -> None:
         """Disconnect, so that no process reports messages any more. The rows stay."""
@@ -105,15 +99,14 @@ class WireViewer:
             await endpoint.close()
 
     async def _serve(self, peer: Peer) -> None:
-        ready, host = self._ready.setdefault(peer, asyncio.Event()), ""
+        host = ""
         peer.send({"watch": True})
         try:
             async for message in peer.messages():
-                ready.set()
+                peer.ready.set()
                 if "fields" in message:
                     self._receive(host := message["host"], message["number"], message["fields"])
         finally:
-            ready.set()
             self._latest.pop(host, None)
 
     def _receive(self, host: str, number: int, given: dict[str, object]) -> None:

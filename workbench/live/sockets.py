@@ -12,7 +12,7 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +26,15 @@ _PREFIX = "mcp-workbench-"
 _MAX_LINE = 512 * MB
 _MAX_UNSENT = 128 * MB
 
+_log = logging.getLogger(__name__)
+
 
 class Peer:
     """A connection to another process, carrying lines of JSON."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.name = ""
+        self.ready = asyncio.Event()  # Set once it has greeted this process, or has gone.
         self._reader = reader
         self._writer = writer
 
@@ -47,19 +50,31 @@ class Peer:
             self._writer.write(json.dumps(message).encode() + b"\n")
 
     async def messages(self) -> AsyncIterator[Json]:
-        with contextlib.suppress(ConnectionError, ValueError):
+        try:
             while line := await self._reader.readline():
                 yield json.loads(line)
+        except (ConnectionError, ValueError) as error:
+            _log.info("Lost a connection: %s", type(error).__name__)
 
     def close(self) -> None:
         self._writer.close()
+
+
+async def wait_until_ready(peers: Iterable[Peer], seconds: float) -> None:
+    """Wait for each peer's greeting, but no longer than this, since a process may be suspended."""
+    try:
+        async with asyncio.timeout(seconds):
+            for peer in peers:
+                await peer.ready.wait()
+    except TimeoutError:
+        _log.warning("A process did not answer within %s s", seconds)
 
 
 Serve = Callable[[Peer], Coroutine[Any, Any, None]]
 
 
 class Endpoint:
-    """Listens first and then dials the other role, so that either may start first."""
+    """One process's socket. It listens and then dials the other role, so either may start first."""
 
     def __init__(self, project: Project, role: str, serve: Serve) -> None:
         self.name = f"{role}{PROTOCOL}-{os.getpid()}-{os.urandom(4).hex()}"
@@ -92,7 +107,7 @@ class Endpoint:
         try:
             self._advertise(self._folder)
         except StorageError:
-            logging.getLogger(__name__).info("Could not restore an address", exc_info=True)
+            _log.info("Could not restore an address", exc_info=True)
             return []
         return await self.dial(role)
 
@@ -104,9 +119,11 @@ class Endpoint:
     async def dial(self, role: str, *, without: str = "") -> list[Peer]:
         peers = []
         for address_file in self._address_dir.glob(f"{role}{PROTOCOL}-*"):
-            with contextlib.suppress(OSError, ValueError):
+            try:
                 if address_file.name != without and (peer := await self._dial(address_file)):
                     peers.append(peer)
+            except (OSError, ValueError) as error:
+                _log.info("Could not connect to %s: %s", address_file.name, error)
         return peers
 
     def keep_restoring(self, role: str, seconds: float, needed: Callable[[], object]) -> None:
@@ -156,7 +173,10 @@ class Endpoint:
     def _adopt(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Peer:
         peer = Peer(reader, writer)
 
-        def ended(_: object) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                _log.error("A connection failed", exc_info=error)
+            peer.ready.set()
             peer.close()
             del self._serving[peer]
 

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.errors import NotFoundError, WorkbenchError
 from workbench.live import protocol
 from workbench.live.questions import ReceivedQuestions
-from workbench.live.sockets import Endpoint, Peer
+from workbench.live.sockets import Endpoint, Peer, wait_until_ready
 from workbench.project.folders import Project
 from workbench.runs.model import events
 from workbench.runs.model.approval import Decision
@@ -44,13 +44,9 @@ class LiveRun:
 
     @property
     def status(self) -> RunStatus:
-        return (
-            RunStatus.PAUSED
-            if self.stop
-            else RunStatus.WAITING
-            if self.waiting
-            else RunStatus.RUNNING
-        )
+        if self.stop:
+            return RunStatus.PAUSED
+        return RunStatus.WAITING if self.waiting else RunStatus.RUNNING
 
     def summary(self) -> RunSummary:
         run = self.initial_record
@@ -79,16 +75,15 @@ class LiveRun:
 
 
 class Watcher:
-    """Lives on the core's loop until its front closes it. It holds real values, for a person."""
+    """Holds the live runs, with real values. It lives on the core's loop until it is closed."""
 
     def __init__(self, project: Project) -> None:
         self.runs: dict[str, LiveRun] = {}
         self.listeners: list[Listener] = []  # Called once `runs` reflects the event.
         self.catching: StopConditions | None = None  # See `break_on_next_run`.
         self.questions = ReceivedQuestions()
-        self._endpoint = Endpoint(project, "watcher", self._serve)
-        self._servers: set[Peer] = set()
-        self._ready: dict[Peer, asyncio.Event] = {}
+        self._endpoint = Endpoint(project, protocol.WATCHER, self._serve)
+        self._runners: set[Peer] = set()
         self._numbers = itertools.count()
         self._replies: dict[int, tuple[Peer, asyncio.Future[Any]]] = {}
 
@@ -98,11 +93,8 @@ class Watcher:
             await self._endpoint.listen()
         except OSError as error:
             raise WorkbenchError(f"Cannot make a socket to watch runs: {error}.") from None
-        self._endpoint.keep_restoring("station", 1, lambda: True)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_TIMEOUT):
-                for peer in await self._endpoint.dial("station"):
-                    await self._ready.setdefault(peer, asyncio.Event()).wait()
+        self._endpoint.keep_restoring(protocol.RUNNER, 1, lambda: True)
+        await wait_until_ready(await self._endpoint.dial(protocol.RUNNER), _TIMEOUT)
 
     async def close(self) -> None:
         """Disconnect. The runs that this watcher had paused go on."""
@@ -113,7 +105,7 @@ class Watcher:
         """Apply the conditions to agents' scripts as they start, until one of them stops."""
         self.catching = conditions
         asked = [
-            self._ask(peer, {"arm": conditions and conditions.to_json()}) for peer in self._servers
+            self._ask(peer, {"arm": conditions and conditions.to_json()}) for peer in self._runners
         ]
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*asked, return_exceptions=True), _TIMEOUT)
@@ -141,7 +133,7 @@ class Watcher:
         await self.command(run_id, {"op": "extend_wait", "seconds": seconds})
 
     async def patch(self, run_id: str, code: str) -> str:
-        """Carry a paused run on with other code, and return the id of the run that does."""
+        """Continue a paused run with other code, and return the new run's id."""
         return str(await self.command(run_id, {"op": "patch", "code": code}))
 
     async def command(self, run_id: str, command: Json) -> Any:
@@ -159,7 +151,6 @@ class Watcher:
             del self._replies[number]
 
     async def _serve(self, peer: Peer) -> None:
-        ready = self._ready.setdefault(peer, asyncio.Event())
         greeted_with = self.catching
         trap = self.catching and self.catching.to_json()
         peer.send({"hello": self._endpoint.name, "trap": trap, "questions": True})
@@ -168,20 +159,19 @@ class Watcher:
                 if "event" in message:
                     self._on_event(peer, protocol.decode(message), caught="caught" in message)
                 elif "hello" in message:
-                    self._servers.add(peer)
+                    self._runners.add(peer)
                     if self.catching != greeted_with:
                         peer.send({"arm": self.catching and self.catching.to_json(), "id": -1})
                 elif "question" in message:
                     self.questions.receive(peer, message)
                 elif "ready" in message:
-                    ready.set()
+                    peer.ready.set()
                 elif (asked := self._replies.get(message["reply"])) and not asked[1].done():
                     if "error" in message:
                         asked[1].set_exception(WorkbenchError(message["error"]))
                     else:
                         asked[1].set_result(message["value"])
         finally:
-            self._ready.pop(peer).set()
             self._on_disconnect(peer)
 
     def _on_event(self, peer: Peer, event: Event, *, caught: bool = False) -> None:
@@ -205,7 +195,7 @@ class Watcher:
             listener(event)
 
     def _clear_next_run(self, stopped: LiveRun) -> None:
-        for peer in self._servers:
+        for peer in self._runners:
             peer.send({"arm": None, "id": -1})
         for run in self.runs.values():
             if run is not stopped and run.caught is self.catching:
@@ -219,7 +209,7 @@ class Watcher:
         )
 
     def _on_disconnect(self, peer: Peer) -> None:
-        self._servers.discard(peer)
+        self._runners.discard(peer)
         self.questions.forget(peer)
         for asked, reply in self._replies.values():
             if asked is peer and not reply.done():
