@@ -151,7 +151,7 @@ def _histogram(table: Table, column: str) -> Bars:
         edges = ticks(low, high, _BINS)
         if edges[-1] <= high:  # A bin holds its lower edge, and not its upper one.
             edges.append(_tidy(2 * edges[-1] - edges[-2]))
-        counts = Counter(min(max(bisect_right(edges, it), 1), len(edges) - 1) for it in numbers)
+        counts = Counter(bisect_right(edges, number, 1, len(edges) - 1) for number in numbers)
         bars = [
             Bar(f"{format_number(start)} to <{format_number(end)}", 0, counts[at])
             for at, (start, end) in enumerate(pairwise(edges), 1)

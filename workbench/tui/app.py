@@ -76,7 +76,7 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
         self.view_name = "script"
         self._top, self._notices = TopBar(), NoticeLine()
         self._switching = asyncio.Lock()
-        self._warm = False
+        self._sandbox_ready = False
         self.animation_level = "none"
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_COLOURS, themes.LIGHT_COLOURS
         self.register_theme(themes.DARK)
@@ -157,7 +157,7 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
         self.opened.set()
 
     def _core_notice(self, line: str) -> None:
-        self.post_message(messages.Notice(line, topic="core", lasting=not self._warm))
+        self.post_message(messages.Notice(line, topic="core", lasting=not self._sandbox_ready))
 
     async def show_view(self, name: str) -> Any:
         """Switch to a view, mounting it on first use, and return it."""
@@ -277,8 +277,8 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
         await self.show_view("script")
         self.script.insert_call(message.tool_id, message.arguments)
 
-    def on_project_monitor_warm(self) -> None:
-        self._warm = True
+    def on_project_monitor_sandbox_ready(self) -> None:
+        self._sandbox_ready = True
         self._notices.show(messages.Notice("", topic="core"))
 
     def on_toast(self, message: messages.Toast) -> None:

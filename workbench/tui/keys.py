@@ -1,6 +1,6 @@
 """The key map as data. The footer, help and the palette are made from what is declared here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -140,6 +140,11 @@ def keys_of(id: str) -> list[str]:
 def key_of(id: str) -> str:
     """Return the key to name in a hint, or the way through the palette if the action has none."""
     return next(iter(keys_of(id)), "") or f'{key_of("app.palette")} "{ACTIONS[id].description}"'
+
+
+def hints(labels: Mapping[str, str]) -> str:
+    """Format actions' keys and labels, given by id, for a border: `y copy · w export`."""
+    return " · ".join(f"{key_of(id)} {label}" for id, label in labels.items())
 
 
 def place_of(id: str) -> Place:

@@ -12,6 +12,7 @@ from textual.worker import Worker
 from workbench.errors import WorkbenchError
 from workbench.tui.bridge import Bridge
 from workbench.tui.messages import Notice
+from workbench.tui.typeahead import wait_for_dialog
 
 if TYPE_CHECKING:
     from workbench.core import Workbench
@@ -91,6 +92,16 @@ def in_worker(
         return start
 
     return decorate
+
+
+def opens_dialog(method: Callable[Concatenate[C, P], Work]) -> Callable[Concatenate[C, P], Work]:
+    """Like `in_worker`, for an action: the next key waits until its dialog is open, or it ends."""
+
+    @functools.wraps(method)
+    async def start(self: C, /, *args: P.args, **kwargs: P.kwargs) -> None:
+        await wait_for_dialog(self.attempt(lambda: method(self, *args, **kwargs)))
+
+    return start
 
 
 class View(Widget, Connected):

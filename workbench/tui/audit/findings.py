@@ -28,7 +28,9 @@ class Line:
 def lines_of(report: Report, unfolded: Collection[str], width: int) -> Iterator[Line]:
     def place(table: output.Table) -> int:
         header = " ".join(table.header)
-        return next((at for at, s in enumerate(_ORDER) if header.startswith(s)), len(_ORDER))
+        return next(
+            (at for at, start in enumerate(_ORDER) if header.startswith(start)), len(_ORDER)
+        )
 
     for table in sorted(output.tables(report), key=place):
         rows = table.rows if table.title in unfolded else table.rows[:_FEW]
@@ -55,7 +57,9 @@ def _laid_out(header: tuple[str, ...], rows: Collection[output.Row], width: int)
     ]
     sizes = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
     first = next(iter(rows))
-    names = [at for at, c in enumerate(first) if isinstance(c, str) and header[at] != "Change"]
+    names = [
+        at for at, cell in enumerate(first) if isinstance(cell, str) and header[at] != "Change"
+    ]
     names = names[:1] if header[0] == "Measure" else names
     room = width - 2 * (len(sizes) - 1)
     for at in names:

@@ -49,7 +49,7 @@ class Sources:
             parts.append(f"against {', '.join(path.name for path in self.before)}")
         scope = self.scope
         times = {"since": scope.since, "until": scope.until, "before and after": scope.split}
-        parts += [f"{word} {_format_time(t)}" for word, t in times.items() if t is not None]
+        parts += [f"{word} {_format_time(at)}" for word, at in times.items() if at is not None]
         return ", ".join(parts)
 
 

@@ -2,11 +2,9 @@
 
 import asyncio
 import threading
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Vertical
 from textual.widgets import Static
 
@@ -18,8 +16,7 @@ from workbench.tui.audit.sources import Sources, sources_form
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import OpenInEditor
 from workbench.tui.text import one_line
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import View, in_worker, styles
+from workbench.tui.view import View, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
 from workbench.tui.widgets.dialogs import Choose
 from workbench.tui.widgets.rows import Rows
@@ -31,7 +28,7 @@ _METER = 30
 
 class AuditView(View):
     DEFAULT_CSS = styles(__file__)
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         action("audit.draft", "e", "Draft", "Turn this chain into a draft script", show=True),
         action(
             "audit.choose", "l", "Logs, compare", "Audit logs, or compare two periods", show=True
@@ -109,14 +106,12 @@ class AuditView(View):
         if self.report:
             clipboard.copy(self, output.markdown(self.report))
 
+    @opens_dialog
     async def action_export(self) -> None:
-        async def work() -> None:
-            form = await self.app.push_screen_wait(Choose("Export the audit as", "", *_EXPORTS))
-            if form and self.report:
-                write, name = _EXPORTS[form]
-                await self.shell.export(write(self.report), name)
-
-        await wait_for_dialog(self.attempt(work))
+        form = await self.app.push_screen_wait(Choose("Export the audit as", "", *_EXPORTS))
+        if form and self.report:
+            write, name = _EXPORTS[form]
+            await self.shell.export(write(self.report), name)
 
     async def _audit(self) -> None:
         sources, latest = self._sources, [Progress(0, None)]

@@ -31,7 +31,7 @@ StackRow = tuple[int, Frame] | TaskState | str
 
 
 class DebugPanel(Vertical, Connected):
-    """Mount it once the session's run has started. The session's creator closes the session."""
+    """Shows and steps a session whose run has started. The session's creator closes it."""
 
     DEFAULT_CSS = styles(__file__)
     BINDINGS = [
@@ -235,10 +235,8 @@ class DebugPanel(Vertical, Connected):
         self._name_width = max((len(variable.name) for variable in variables), default=0)
         if variables and variables != self._last_variables:
             changed = set(variables) - set(self._last_variables)
-            self._modified, self._last_variables = (
-                changed if self._last_variables else set(),
-                variables,
-            )
+            self._modified = changed if self._last_variables else set()
+            self._last_variables = variables
         changed_rows = [at for at, variable in enumerate(variables) if variable in self._modified]
         unmoved = None if self._variables.items else len(variables)
         self._variables.show(variables, max(changed_rows, default=unmoved))

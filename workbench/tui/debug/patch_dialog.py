@@ -1,4 +1,4 @@
-"""The dialog in which a person edits a paused script and carries its run on."""
+"""The dialog in which a person edits a paused script and continues its run."""
 
 import contextlib
 
@@ -8,8 +8,8 @@ from workbench.errors import WorkbenchError
 from workbench.runs.model.record import RunKind
 from workbench.services.runs import LiveRun
 from workbench.tui.keys import key_of
-from workbench.tui.view import in_worker
-from workbench.tui.widgets.dialogs import ACCEPT, Confirm, Dialog
+from workbench.tui.view import in_worker, opens_dialog
+from workbench.tui.widgets.dialogs import ACCEPT, Dialog, confirm_discard
 from workbench.tui.widgets.python_area import PythonArea
 
 _EDIT_SECONDS = 600  # How long a call that waits for approval then waits for the edit.
@@ -20,9 +20,8 @@ def can_patch(run: LiveRun | None) -> bool:
 
 
 class PatchDialog(Dialog[str]):
-    """Returns the id of the run that carries on. It stays open if the code is refused."""
+    """Edits a paused script, and returns the new run's id. It stays open if the code is refused."""
 
-    DEFAULT_CSS = "PatchDialog #box PythonArea { height: 1fr; max-height: 100%; margin: 0; }"
     AUTO_FOCUS = "TextArea"
     BINDINGS = [ACCEPT]
 
@@ -34,7 +33,6 @@ class PatchDialog(Dialog[str]):
         self._area = PythonArea(record.code)
         waiting_at = run.waiting and run.waiting.call.line
         self._line = (run.stop.script_line if run.stop else waiting_at) or 1
-        self._sending = False
 
     def content(self) -> ComposeResult:
         yield self._area
@@ -45,22 +43,15 @@ class PatchDialog(Dialog[str]):
         with contextlib.suppress(WorkbenchError):  # Accepting will say why.
             await self.bridge.call(self.bridge.watcher.extend_wait(self._record.id, _EDIT_SECONDS))
 
-    @in_worker()
-    async def action_accept(self) -> None:
-        if self._sending:
-            return
-        self._sending = True
-        try:
+    def action_accept(self) -> None:
+        async def patch() -> None:
             patching = self.bridge.watcher.patch(self._record.id, self._area.code)
             self.dismiss(await self.bridge.call(patching))
-        finally:
-            self._sending = False
 
-    @in_worker()
-    async def action_cancel(self) -> None:
-        question = Confirm("Discard your edit?", "", "Discard", "Keep editing")
-        if self._area.code != self._record.code:
-            discard = await self.app.push_screen_wait(question)
-            if not discard:
-                return
-        self.dismiss(None)
+        if not self.is_working("patch"):
+            self.attempt(patch, "patch")
+
+    @opens_dialog
+    async def action_cancel(self) -> None:  # type: ignore[override]
+        if self._area.code == self._record.code or await confirm_discard(self):
+            self.dismiss(None)

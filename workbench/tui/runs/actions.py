@@ -27,7 +27,7 @@ async def promote(view: View, run: RunRecord) -> None:
     from workbench.tui.skills.promote import PromoteDialog
 
     if run.status is not RunStatus.OK:
-        reason = f"Only a run that succeeded can be promoted, and this one reads {run.status}."
+        reason = f"Only a run that succeeded can be promoted, and its status is {run.status}."
         raise WorkbenchError(reason)
     await view.app.push_screen(PromoteDialog(run.id))
 

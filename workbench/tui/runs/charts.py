@@ -12,7 +12,7 @@ from textual.widget import Widget
 from workbench.runs.model.record import RunFilter, RunStats
 from workbench.runs.output.meter import total_saved
 from workbench.text import plural
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints
 from workbench.tui.runs.filters import described
 from workbench.tui.view import in_worker, styles
 from workbench.tui.widgets.dialogs import Dialog
@@ -94,7 +94,7 @@ class Charts(Dialog[None]):
     ]
 
     def __init__(self, only: RunFilter) -> None:
-        hint = " · ".join(f"{key_of(f'charts.{period.name}')} {period.name}" for period in PERIODS)
+        hint = hints({f"charts.{period.name}": period.name for period in PERIODS})
         super().__init__(f"Runs over time {described(only)}", hint, "large")
         self._only = only
         self._period = PERIODS[1]

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from workbench.privacy.placeholders import PLACEHOLDER
 from workbench.runs.model import events
 from workbench.runs.model.debug import SCRIPT
-from workbench.runs.model.record import RunRecord
+from workbench.runs.model.record import CallStatus, RunRecord
 from workbench.tables.rows import find_rows
 from workbench.text import compact
 from workbench.tui.debug.source import SourceView
@@ -208,7 +208,7 @@ class RunDetail(Container, Connected):
         if not record.status.live:
             rows = [self._table.status] * (self._page == "table")
             return Text(" · ").join([*rows, state + Text(f", {duration(record.ms)}")])
-        running = [call for call in record.calls if call.status == "running"]
+        running = [call for call in record.calls if call.status is CallStatus.RUNNING]
         progress, doing = self._progress, running[-1].tool if running else ""
         for call in running:
             if progress and progress.number == call.number:

@@ -25,7 +25,7 @@ _WIDE = 98
 
 
 class RunList(Vertical, Connected):
-    """With the cursor on the top row it follows new runs. Elsewhere the cursor keeps its run."""
+    """Lists the runs. On the top row, the cursor follows new ones; elsewhere it keeps its run."""
 
     BINDINGS = [
         action("runs.newer", "left_square_bracket", "Newer runs", does="turn(-1)"),

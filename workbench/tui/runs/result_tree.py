@@ -16,12 +16,11 @@ from workbench.runs.model.record import Call
 from workbench.runs.output.images import images_in
 from workbench.tables.rows import find_rows, require_rows
 from workbench.text import compact
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints, key_of
 from workbench.tui.runs.branches import Branch, KeyPath, branches_of, matches, root_branch
 from workbench.tui.table.dialog import TableDialog
 from workbench.tui.text import one_line
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import Connected, in_worker, styles
+from workbench.tui.view import Connected, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
 from workbench.tui.widgets.dialogs import Dialog, Viewer
 from workbench.tui.widgets.rows import Rows, spread
@@ -87,8 +86,8 @@ class ResultDialog(Dialog[None]):
 
     def __init__(self, title: str, value: Any, others: dict[str, Any] | None = None) -> None:
         names = ("search", "read", "image" if images_in(value) else "table", "copy", "export")
-        hints = ["←→ fold", *(f"{key_of(f'result.{name}')} {name}" for name in names)]
-        super().__init__(title, " · ".join(hints), "large")
+        hint = hints({f"result.{name}": name for name in names})
+        super().__init__(title, f"←→ fold · {hint}", "large")
         self._values = {**(others or {}), "result": value}
         self._roots: list[Node] = []
         self._query = ""
@@ -174,28 +173,24 @@ class ResultDialog(Dialog[None]):
         if images := (node and images_in(node.branch.value)) or images_in(self._values):
             await self.shell.show_images(images)
 
+    @opens_dialog
     async def action_table(self) -> None:
-        async def work() -> None:
-            if node := self._rows.current:
-                rows = await asyncio.to_thread(require_rows, node.branch.value)
-                if not rows.rows:
-                    raise WorkbenchError("That list is empty.")
-                await self.app.push_screen(TableDialog(node.branch.path, rows))
-
-        await wait_for_dialog(self.attempt(work))
+        if node := self._rows.current:
+            rows = await asyncio.to_thread(require_rows, node.branch.value)
+            if not rows.rows:
+                raise WorkbenchError("That list is empty.")
+            await self.app.push_screen(TableDialog(node.branch.path, rows))
 
     @in_worker()
     async def action_copy(self) -> None:
         if part := await self._part():
             clipboard.copy(self, part.text)
 
+    @opens_dialog
     async def action_export(self) -> None:
-        async def work() -> None:
-            if (node := self._rows.current) and (part := await self._part()):
-                name = "result.json" if part.language else "result.txt"
-                await self.shell.export(part.text, name, node.branch.value)
-
-        await wait_for_dialog(self.attempt(work))
+        if (node := self._rows.current) and (part := await self._part()):
+            name = "result.json" if part.language else "result.txt"
+            await self.shell.export(part.text, name, node.branch.value)
 
     async def _part(self) -> Part | None:
         node = self._rows.current

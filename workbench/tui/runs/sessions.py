@@ -17,8 +17,7 @@ from workbench.tui.keys import action, key_of
 from workbench.tui.messages import SearchTools
 from workbench.tui.runs.timeline import Timeline
 from workbench.tui.text import one_line
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import Connected, in_worker, styles
+from workbench.tui.view import Connected, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
 from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.rows import Rows, fitted, spread
@@ -47,7 +46,7 @@ class _SessionRows(Rows[_Row]):
 
 
 class Sessions(Vertical, Connected):
-    """With the cursor on the top row it follows new sessions. Elsewhere it keeps its session."""
+    """Lists the sessions above a timeline. On the top row, the cursor follows new ones."""
 
     DEFAULT_CSS = styles(__file__)
     BINDINGS = [
@@ -121,22 +120,17 @@ class Sessions(Vertical, Connected):
         else:
             await self.action_read()
 
+    @opens_dialog
     async def action_read(self) -> None:
-        async def show() -> None:
-            if step:
-                parts = _parts(await self._exchange(step))
-                await self.app.push_screen(Viewer(timeline.heading(step), *parts))
+        if step := self.timeline.rows.current:
+            parts = _parts(await self._exchange(step))
+            await self.app.push_screen(Viewer(timeline.heading(step), *parts))
 
-        step = self.timeline.rows.current
-        await wait_for_dialog(self.attempt(show))
-
+    @opens_dialog
     async def action_export(self) -> None:
-        async def export() -> None:
-            if session := self.timeline.session:
-                text = await asyncio.to_thread(self.bench.sessions.markdown, session)
-                await self.shell.export(text, f"session-{session.id}.md")
-
-        await wait_for_dialog(self.attempt(export))
+        if session := self.timeline.session:
+            text = await asyncio.to_thread(self.bench.sessions.markdown, session)
+            await self.shell.export(text, f"session-{session.id}.md")
 
     @in_worker()
     async def action_copy(self) -> None:
@@ -211,7 +205,8 @@ def _hint(step: Step) -> str:
 
 def _parts(exchange: Exchange) -> list[Part]:
     """Return the request, and below it the answer as the agent got it."""
-    parts = [Part(f"{text}\n", language=it) for text, it in timeline.request_parts(exchange)]
+    request = timeline.request_parts(exchange)
+    parts = [Part(f"{text}\n", language=language) for text, language in request]
     if exchange.result is None:
         return parts
     is_text = exchange.step.kind not in (StepKind.CONNECT, StepKind.LIST, StepKind.OTHER)

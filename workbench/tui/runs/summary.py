@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from workbench.privacy.placeholders import PLACEHOLDER
 from workbench.runs.model.record import CallStatus, RunKind, RunRecord
 from workbench.runs.output import meter
 from workbench.runs.output.differences import Mark, differences
 from workbench.runs.output.images import images_in
 from workbench.runs.output.text import describe_error, split_blobs
-from workbench.services.runs import PLACEHOLDER
 from workbench.tables.rows import Table, find_rows
 from workbench.text import compact, plural
 from workbench.tui.keys import key_of

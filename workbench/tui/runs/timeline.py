@@ -22,7 +22,7 @@ _READ = 1000
 
 
 class Timeline(Vertical, Connected):
-    """With the cursor on the last row it follows new steps. Elsewhere the cursor keeps its step."""
+    """Lists a session's steps. On the last row, the cursor follows new ones."""
 
     @dataclass
     class Highlighted(Message):

@@ -25,7 +25,7 @@ from workbench.catalog.tools.form_fields import (
 from workbench.catalog.tools.tool import Tool
 from workbench.errors import WorkbenchError
 from workbench.text import Json
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints, key_of
 from workbench.tui.schema_form.rows import Edited, FieldRow, TextLine, describe
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
@@ -44,7 +44,7 @@ class Filled:
 
 
 class SchemaForm(Dialog[Filled]):
-    """`remember` is given the arguments however the dialog is closed."""
+    """Asks for a tool's arguments. `remember` is given them however the dialog is closed."""
 
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "TextLine, ValueLine, Button"
@@ -63,8 +63,7 @@ class SchemaForm(Dialog[Filled]):
     ]
 
     def __init__(self, tool: Tool, arguments: Json, remember: Callable[[Json], object]) -> None:
-        keys = {"dialog.accept": "call", "form.script": "script", "form.json": "JSON"}
-        hint = " · ".join(f"{key_of(key)} {does}" for key, does in keys.items())
+        hint = hints({"dialog.accept": "call", "form.script": "script", "form.json": "JSON"})
         super().__init__(f"Try {tool.path}", hint, "large")
         self._tool = tool
         self._remember = remember
@@ -98,7 +97,10 @@ class SchemaForm(Dialog[Filled]):
 
     async def on_edited(self, message: Edited) -> None:
         self._problem.display = False
-        await self._reshape(self._field) if message.reshaped else self._explain()
+        if message.reshaped:
+            await self._reshape(self._field)
+        else:
+            self._explain()
 
     async def on_button_pressed(self, event: Button.Pressed) -> None:
         await self.run_action(_BUTTONS[event.button.name or ""])
@@ -249,7 +251,6 @@ class _EditText(Dialog[str]):
     def __init__(self, field: TextField) -> None:
         super().__init__(field.path, f"{key_of('dialog.accept')} accept", "large")
         self._area = CodeArea(field.text, language="json" if field.kind == "json" else None)
-        self._area.styles.height = self._area.styles.max_height = "100%"
 
     def content(self) -> ComposeResult:
         yield self._area

@@ -42,7 +42,7 @@ class SkillCode(SourceView):
 
 
 class EditorDebugger(Widget, Connected):
-    """Mount it, and `skill` beside the editor, once the session's run has started."""
+    """Ties a debug session to the editor. Mount it, and `skill`, once the run has started."""
 
     def __init__(self, editor: Editor, launch: Launch) -> None:
         super().__init__()

@@ -29,11 +29,8 @@ async def script_to_open(node: Connected, opened: Sequence[Script]) -> Script | 
     demo = any(state.source == "demo" for state in await node.bridge.ask(node.bench.servers.states))
     kind = "example" if demo else "example for --demo"
     for example in examples():
-        choices.append(
-            Choice(
-                Script(example.name, example.code, example.code), example.name, example.title, kind
-            )
-        )
+        script = Script(example.name, example.code, example.code)
+        choices.append(Choice(script, example.name, example.title, kind))
     choices += [Choice(file, str(file.relative_to(root))) for file in files]
 
     def find(query: str) -> list[Choice[Script | Path]]:

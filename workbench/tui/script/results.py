@@ -12,8 +12,7 @@ from textual.widget import Widget
 
 from workbench.privacy.placeholders import PLACEHOLDER
 from workbench.tui.keys import action, key_of
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import Connected, in_worker
+from workbench.tui.view import Connected, in_worker, opens_dialog
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.tab_strip import tab_strip
 from workbench.tui.widgets.text_pane import TextPane
@@ -183,15 +182,16 @@ class Results(Widget, Connected):
         if self._record:
             self.app.push_screen(ResultDialog("The value", self._record.value))
 
+    @opens_dialog
     async def action_reveal(self) -> None:
         from workbench.tui.table.reveal import show_revealed_table
         from workbench.tui.widgets.reveal import show_revealed
 
-        if self.current == "Table" and (record := self._record):
-            await wait_for_dialog(self.attempt(lambda: show_revealed_table(self, record)))
-            return
-        text = (self._agent_output if self.current == "Agent" else self.output).text
-        await wait_for_dialog(self.attempt(lambda: show_revealed(self, text)))
+        if self.current == "Table" and self._record:
+            await show_revealed_table(self, self._record)
+        else:
+            pane = self._agent_output if self.current == "Agent" else self.output
+            await show_revealed(self, pane.text)
 
     def action_zoom(self) -> None:
         self.post_message(self.Zoomed())

@@ -13,8 +13,7 @@ from workbench.tui.script.document import Script
 from workbench.tui.script.keymap import KEYS
 from workbench.tui.script.open_files import STARTER, OpenFiles
 from workbench.tui.script.tab import CellMode, RunMode, ScriptTab
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import View, in_worker, styles
+from workbench.tui.view import View, in_worker, opens_dialog, styles
 from workbench.tui.widgets.tab_strip import TabClicked
 
 _SIDEBAR_FROM = 100
@@ -145,7 +144,6 @@ class ScriptView(View):
         self.tab.autocomplete.suggest(asked=True)
 
     async def action_on_tab(self, name: str) -> None:
-
         from workbench.tui.script.actions import BY_NAME
 
         await self._with_tab(BY_NAME[name])
@@ -183,16 +181,12 @@ class ScriptView(View):
 
         await self._with_tab(work)
 
+    @opens_dialog
     async def _with_tab(self, work: Callable[[ScriptTab], Awaitable[object]]) -> None:
-        """Run an action on the current tab, holding back the next key until its dialog is open."""
-
-        async def synced() -> None:
-            self._sync()
-            await work(tab)
-            self._sync()
-
-        tab = self.tab
-        await wait_for_dialog(self.attempt(synced))
+        """Run an action on the current tab, with the drafts up to date before and after it."""
+        self._sync()
+        await work(self.tab)
+        self._sync()
 
     @in_worker()
     async def _fit_example_to_servers(self) -> None:

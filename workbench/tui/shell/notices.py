@@ -12,7 +12,7 @@ _LEAST_SECONDS = 3  # So that a key typed ahead does not remove a notice unread.
 
 
 class NoticeLine(Widget):
-    """A notice expires after time to read it. An error stays until dismissed or replaced."""
+    """Shows notices, each until it can have been read, and errors until dismissed or replaced."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -7,7 +7,7 @@ from textual.widget import Widget
 from textual.worker import WorkerCancelled
 
 from workbench.errors import WorkbenchError
-from workbench.servers.model import Question
+from workbench.servers.model import Question, ServerStatus
 from workbench.services.config import DEMO_NOTICE, NO_SERVER, TrustNotice
 from workbench.text import Json, did_you_mean
 from workbench.tui import keys, preferences
@@ -27,7 +27,7 @@ def _for_the_app(notice: str) -> str:
 
 
 class ProjectMonitor(Widget, Connected):
-    class Warm(Message):
+    class SandboxReady(Message):
         """The sandbox has been built, or could not be."""
 
     def __init__(self, errors: list[str]) -> None:
@@ -42,7 +42,7 @@ class ProjectMonitor(Widget, Connected):
         self._ui_loop = asyncio.get_running_loop()
         self.bench.servers.answer_questions(self._relay)
         self.bridge.watcher.questions.handler = self._relay  # Those of other processes' servers.
-        self._warm_up()
+        self._build_sandbox()
         self._first_poll()
 
     @in_worker()
@@ -61,11 +61,11 @@ class ProjectMonitor(Widget, Connected):
         await self._reload_preferences()
 
     @in_worker()
-    async def _warm_up(self) -> None:
+    async def _build_sandbox(self) -> None:
         try:
             await self.bridge.call(self.bench.runs.build_sandbox())
         finally:
-            self.post_message(self.Warm())
+            self.post_message(self.SandboxReady())
 
     @in_worker()
     async def _first_poll(self) -> None:
@@ -97,7 +97,7 @@ class ProjectMonitor(Widget, Connected):
                 notices = config.notices()
             except WorkbenchError as error:
                 notices = [str(error)]
-            idle = (state.name for state in servers.states() if state.status == "idle")
+            idle = (state.name for state in servers.states() if state.status is ServerStatus.IDLE)
             return notices, [name for name in idle if not servers.is_listed(name)]  # New or edited.
 
         notices, unlisted = await self.bridge.ask(reload)

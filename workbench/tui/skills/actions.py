@@ -21,7 +21,7 @@ from workbench.tui import messages
 from workbench.tui.bridge import Bridge
 from workbench.tui.keys import key_of
 from workbench.tui.skills.card import Card, SkillChecks
-from workbench.tui.skills.dialogs import EditFile, Review
+from workbench.tui.skills.dialogs import EditFile, ReviewChange
 from workbench.tui.widgets.dialogs import AskText, Choose, Confirm, EditJson
 from workbench.tui.widgets.picker import Choice, Picker, matching
 from workbench.tui.widgets.styled_text import Part
@@ -33,7 +33,7 @@ _BLANKS: dict[str, Any] = {"str": "", "int": 0, "float": 0, "list": [], "dict": 
 
 
 class SkillActions:
-    """An action returns the skill to select afterwards, if it made or changed one."""
+    """The actions on a skill. Each returns the skill to select, if it made or changed one."""
 
     def __init__(self, app: App[Any], bridge: Bridge) -> None:
         self._app, self._bridge, self._skills = app, bridge, bridge.bench.skills
@@ -44,7 +44,9 @@ class SkillActions:
         card = Card(skill, checks=SkillChecks((), (), changes, False))
         changed = [Part("Since you approved it\n", "bold cyan"), *card.changes(), Part("\n\n")]
         parts = [*(changed if changes else ()), *card.code()]
-        if not await self._ask(Review(f"Let agents find and run {skill.name}?", parts, "Approve")):
+        if not await self._ask(
+            ReviewChange(f"Let agents find and run {skill.name}?", parts, "Approve")
+        ):
             return None
         approved = (await asyncio.to_thread(self._skills.approve, skill)).skill
         if not approved.approved:
@@ -58,7 +60,7 @@ class SkillActions:
             with contextlib.suppress(ValueError, SyntaxError, TypeError):
                 args[parameter.name] = _starting_value(parameter)
         if run and (run.parameters or run.open_ended):
-            names = {p.name for p in run.parameters}
+            names = {parameter.name for parameter in run.parameters}
             last = self._given.get(skill.name, {})
             args |= {name: value for name, value in last.items() if name in names or run.open_ended}
             given = await self._ask(EditJson(f"Run {skill.name}", args, f"run{run.text}", "Run"))
@@ -74,8 +76,8 @@ class SkillActions:
         if len(skill.cases) > 1:
             results = await self._bridge.call(self._skills.test(skill))
             choices = [
-                Choice(it.case, it.case, key="passes" if it.passed else "fails")
-                for it in sorted(results, key=lambda it: it.passed)
+                Choice(test.case, test.case, key="passes" if test.passed else "fails")
+                for test in sorted(results, key=lambda test: test.passed)
             ]
             case = (
                 await self._pick("Open it with which test?", choices) if ask else choices[0].value
@@ -91,18 +93,19 @@ class SkillActions:
 
     async def accept(self, skill: Skill) -> Skill | None:
         update = await self._bridge.call(self._skills.test_update(skill))
-        refused = [it for it in update.results if not (it.passed or it.case in update.accepted)]
+        failed = [result for result in update.results if not result.passed]
+        refused = [result for result in failed if result.case not in update.accepted]
         if not update.files:
             reason = refused[0].diff.rpartition("\n")[2] if refused else "No test fails."
             raise WorkbenchError(f"There is nothing to accept. {reason}")
         parts = []
-        for result in (it for it in update.results if not it.passed):
+        for result in failed:
             stays = " still fails" * (result in refused)
             parts += [Part(f"{result.case}{stays}\n", "red" if stays else "bold cyan")]
             parts += [Part(f"{result.diff}\n\n", language="diff")]
         parts.append(Part(update.manifest_diff, language="diff"))
         if not await self._ask(
-            Review(f"Expect this of {skill.name} from now on?", parts, "Accept")
+            ReviewChange(f"Expect this of {skill.name} from now on?", parts, "Accept")
         ):
             return None
         saved = await asyncio.to_thread(self._skills.accept, update)
@@ -192,7 +195,7 @@ class SkillActions:
     async def _name_test(self, skill: Skill, run_id: str) -> str | None:
         """Ask for a name. Suggest a failing test's, since the usual aim is to replace that test."""
         results = await self._bridge.call(self._skills.test(skill))
-        failing = (r.case for r in results if not r.passed and r.case in skill.cases)
+        failing = (test.case for test in results if not test.passed and test.case in skill.cases)
         case = next(failing, f"run-{run_id}")
         detail = "Giving an existing test's name replaces it." * bool(skill.cases)
         while True:
@@ -205,7 +208,7 @@ class SkillActions:
             if await self._ask(Confirm(f"Replace the test {case}?", yes="Replace")):
                 return case
 
-    async def _pick(self, title: str, choices: list[Choice[str]]) -> str | None:
+    async def _pick(self, title: str, choices: list[Choice[T]]) -> T | None:
         return await self._ask(Picker(title, lambda typed: matching(choices, typed)))
 
     async def _ask(self, dialog: Screen[T]) -> T:

@@ -73,7 +73,9 @@ class Card:
         if self.stats:
             rows["Agents"] = plain(_totals(self.by_agents) if self.by_agents else "never ran it")
         rows |= {"Tests": self._tests(), "Drift": self._drift()}
-        return Text("\n").join(plain(f"{k:<7}", "bright_black") + v for k, v in rows.items())
+        return Text("\n").join(
+            plain(f"{name:<7}", "bright_black") + fact for name, fact in rows.items()
+        )
 
     def code(self) -> list[Part]:
         return file_parts(self.skill)
@@ -97,8 +99,8 @@ class Card:
         if not self.checks:
             return [Part("Checking…", "bright_black")]
         parts = [
-            Part(f"{f.severity}: {f.message}\n", "red" if f.is_error else "yellow")
-            for f in self.checks.findings
+            Part(f"{found.severity}: {found.message}\n", "red" if found.is_error else "yellow")
+            for found in self.checks.findings
         ]
         if any(finding.alias for finding in self.checks.findings):
             parts.append(Part(f"{key_of('skills.alias')} adds the alias.\n", "bold"))
@@ -144,10 +146,16 @@ class Card:
         if not self.checks or not self.checks.findings:
             return plain("none" if self.checks else "checking…")
         errors, warnings = self.checks.errors, len(self.checks.findings) - self.checks.errors
-        counts = ", ".join(plural(*c) for c in ((errors, "error"), (warnings, "warning")) if c[0])
-        aliases = (pair for it in self.checks.findings for pair in (it.alias or {}).items())
+        totals = {"error": errors, "warning": warnings}
+        counts = ", ".join(plural(count, noun) for noun, count in totals.items() if count)
+        aliases = aliases_in(self.checks.findings).items()
         hint = "".join(f" · {key_of('skills.alias')} uses {new} for {old}" for old, new in aliases)
         return plain(counts, "red" if errors else "yellow") + plain(hint)
+
+
+def aliases_in(findings: Sequence[Finding]) -> dict[str, str]:
+    """Return the server that the findings suggest for each name that the project lacks."""
+    return {name: server for found in findings for name, server in (found.alias or {}).items()}
 
 
 def file_parts(skill: Skill) -> list[Part]:

@@ -1,9 +1,7 @@
 """The dialogs that review a draft or a change, and that edit one of a skill's files."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.widget import Widget
 from textual.widgets import Button
 
@@ -11,12 +9,11 @@ from workbench.errors import WorkbenchError
 from workbench.skills.model.results import EditResult
 from workbench.skills.model.skill import Skill
 from workbench.text import decode
-from workbench.tui.keys import action, key_of
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import in_worker, styles
+from workbench.tui.keys import action, hints, key_of
+from workbench.tui.view import opens_dialog
 from workbench.tui.widgets import find_replace
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import Confirm, Dialog, buttons
+from workbench.tui.widgets.dialogs import Dialog, buttons, confirm_discard
 from workbench.tui.widgets.python_area import PythonArea
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.text_pane import TextPane
@@ -29,11 +26,11 @@ _SEEKING = {
 }
 
 
-class Review(Dialog[bool]):
+class ReviewChange(Dialog[bool]):
     """Shows files or a diff, and returns whether the user agrees to what `verb` says."""
 
     AUTO_FOCUS = "TextPane"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         # Not the key that opens it, which held or doubled would approve what nobody has read.
         action("review.agree", "A", "Approve", "Agree to the skill or change under review")
     ]
@@ -56,8 +53,9 @@ class Review(Dialog[bool]):
 
 
 class EditFile(Dialog[EditResult]):
-    DEFAULT_CSS = styles(__file__)
-    BINDINGS: ClassVar[list[BindingType]] = [
+    """Edits one of a skill's files, and saves it as the skill's next version."""
+
+    BINDINGS = [
         action("edit.save", "ctrl+s", "Save", "Save the skill's file", priority=True),
         *(
             action(f"edit.{name}", key, help, priority=True, does=f"seek('{name}')")
@@ -70,8 +68,8 @@ class EditFile(Dialog[EditResult]):
     ]
 
     def __init__(self, skill: Skill, file: str) -> None:
-        hints = (f"{key_of(f'edit.{name}')} {name}" for name in ("save", *_SEEKING))
-        super().__init__(f"{skill.name}/{file}", " · ".join(hints), "large")
+        hint = hints({f"edit.{name}": name for name in ("save", *_SEEKING)})
+        super().__init__(f"{skill.name}/{file}", hint, "large")
         content = skill.files.get(file, b"")
         if len(content) > _LARGEST_EDITED:
             raise WorkbenchError(f"{skill.path / file} is large. Open it in your own editor.")
@@ -82,8 +80,9 @@ class EditFile(Dialog[EditResult]):
     def content(self) -> Iterable[Widget]:
         yield self._area
 
+    @opens_dialog
     async def action_seek(self, how: str) -> None:
-        await wait_for_dialog(self.attempt(lambda: _SEEKING[how](self._area)))
+        await _SEEKING[how](self._area)
 
     def action_save(self) -> None:
         async def save() -> None:
@@ -98,10 +97,7 @@ class EditFile(Dialog[EditResult]):
         if not self.is_working("save"):
             self.attempt(save, "save")
 
-    @in_worker()
-    async def action_cancel(self) -> None:
-        if self._area.code != self._original:
-            agreed = await self.app.push_screen_wait(Confirm("Drop your edits?", yes="Drop"))
-            if not agreed:
-                return
-        self.dismiss(None)
+    @opens_dialog
+    async def action_cancel(self) -> None:  # type: ignore[override]
+        if self._area.code == self._original or await confirm_discard(self):
+            self.dismiss(None)

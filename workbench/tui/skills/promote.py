@@ -3,10 +3,10 @@
 import asyncio
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Static
@@ -35,7 +35,7 @@ _FILLER = frozenset({"a", "an", "the", "of", "in", "to", "into", "among", "and",
 class PromoteDialog(Dialog[None]):
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "#name"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         action("promote.save", "ctrl+s", "Save", "Save the promoted skill", priority=True),
         action("promote.turn", "ctrl+n", "Next page", "Next page of the preview", priority=True),
         ("space", "tick"),
@@ -73,7 +73,9 @@ class PromoteDialog(Dialog[None]):
         promotion = await asyncio.to_thread(self.bench.skills.promotion, self._run_id)
         candidates = (await self.bridge.call(promotion.survey())).candidates
         self._candidates.empty = "None: the script has no constants, and reads no args."
-        self._candidates.show(sorted(candidates, key=lambda c: (c.is_constant, not c.likely)))
+        self._candidates.show(
+            sorted(candidates, key=lambda offer: (offer.is_constant, not offer.likely))
+        )
         self._candidates.styles.height = max(min(len(candidates), self.size.height // 6), 1)
         self._candidates.can_focus = bool(candidates)
         self._promotion = promotion
@@ -179,7 +181,9 @@ class PromoteDialog(Dialog[None]):
 
 def _pages(proposal: Proposal) -> dict[str, list[Part]]:
     skill = proposal.skill
-    notes = [Part(f"! {n}\n", "yellow") for n in (*proposal.changes.warnings, *proposal.notes)]
+    notes = [
+        Part(f"! {note}\n", "yellow") for note in (*proposal.changes.warnings, *proposal.notes)
+    ]
     pages = {
         "Code": [*notes, Part("\n" * bool(notes)), Part(skill.source or "", language="python")],
         MANIFEST: [Part(skill.files[MANIFEST].decode())],
@@ -193,5 +197,7 @@ def _suggestion(code: str) -> tuple[str, str]:
     """Suggest a name and a description, from the script's opening comment or docstring."""
     match = re.match(r'\s*(?:#(?!!)|""")\s*([^\n"]{1,300})', code)
     about = match[1].strip() if match else ""
-    words = [w for w in name_like(about).split("-") if w not in _FILLER and not w.isdigit()]
+    words = [
+        word for word in name_like(about).split("-") if not (word in _FILLER or word.isdigit())
+    ]
     return "-".join(words[:3]), about

@@ -13,8 +13,8 @@ from workbench.text import plural
 from workbench.tui import messages
 from workbench.tui.keys import key_of
 from workbench.tui.skills.actions import SkillActions
-from workbench.tui.skills.card import file_parts
-from workbench.tui.skills.dialogs import Review
+from workbench.tui.skills.card import aliases_in, file_parts
+from workbench.tui.skills.dialogs import ReviewChange
 from workbench.tui.widgets.dialogs import Confirm
 from workbench.tui.widgets.picker import Choice, Picker, matching
 from workbench.tui.widgets.styled_text import Part
@@ -31,19 +31,18 @@ class SourceActions(SkillActions):
         offers = await self._fetching(source, sources.browse(source))
         if not offers:
             raise WorkbenchError(f"{source} offers no skill.")
-        choices = [
-            Choice([it.path or it.name], it.name, it.problem or first_sentence(it.description))
-            for it in offers
-        ]
+        choices = []
+        for offer in offers:
+            about = offer.problem or first_sentence(offer.description)
+            choices.append(Choice([offer.path or offer.name], offer.name, about))
         choices += [Choice([], f"All {len(offers):,} skills")] * (len(offers) > 1)
-        title = f"Add from {offers[0].source}"
-        names = await self._ask(Picker(title, lambda typed: matching(choices, typed)))
+        names = await self._pick(f"Add from {offers[0].source}", choices)
         if names is None:
             return None
         if names:
             [new, *_rest] = await self._fetching(source, sources.read(source, names, None))
             title = f"Add {new.skill.name} as a draft?"
-            if not await self._ask(Review(title, file_parts(new.skill.valid()), "Add")):
+            if not await self._ask(ReviewChange(title, file_parts(new.skill.valid()), "Add")):
                 return None
         added = await self._fetching(source, sources.add(source, names, keep_going=not names))
         notes = [f"Skipped {reason}" for reason in added.skipped]
@@ -63,7 +62,7 @@ class SourceActions(SkillActions):
         parts = [Part(f"{line}\n", "yellow") for line in (*warnings, *found.changes.warnings)]
         parts.append(Part(found.changes.diff, language="diff"))
         title = f"Take the new {skill.name} as a draft?"
-        if not await self._ask(Review(title, parts, "Overwrite" if edited else "Take")):
+        if not await self._ask(ReviewChange(title, parts, "Overwrite" if edited else "Take")):
             return None
         await asyncio.to_thread(sources.apply, found, overwrite=edited)
         undo = f" {key_of('skills.revert')} brings back the approved one." * skill.approved
@@ -76,15 +75,14 @@ class SourceActions(SkillActions):
             "A copy of the draft stays in .mcp-workbench/former-skills.\n\n", "bright_black"
         )
         parts = [kept, Part(changes.diff, language="diff")]
-        if not await self._ask(Review(f"Undo these changes to {skill.name}?", parts, "Undo")):
+        if not await self._ask(ReviewChange(f"Undo these changes to {skill.name}?", parts, "Undo")):
             return None
         result = await asyncio.to_thread(self._skills.revert, skill)
         return self._report(result, f"{skill.name} is the approved version again.")
 
     async def alias(self, skill: Skill) -> Skill | None:
         findings = await self._fetching("the servers", self._skills.check(skill))
-        aliases = {name: server for it in findings for name, server in (it.alias or {}).items()}
-        if not aliases:
+        if not (aliases := aliases_in(findings)):
             raise WorkbenchError(f"No server here matches one that {skill.name} lacks.")
         for name, server in aliases.items():
             detail = f'Scripts and skills that name "{name}" will call "{server}".'
@@ -95,9 +93,8 @@ class SourceActions(SkillActions):
 
     async def _ask_for_source(self) -> str | None:
         sources = self._skills.sources
-        used = {
-            origin.source for origin in (await asyncio.to_thread(self._skills.origins)).values()
-        }
+        origins = await asyncio.to_thread(self._skills.origins)
+        used = {origin.source for origin in origins.values()}
         known = dict.fromkeys([*sorted(used), *await self._bridge.ask(sources.servers)])
         choices = [Choice(source, source) for source in known]
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -22,8 +21,7 @@ from workbench.tui.skills.card import Card, SkillChecks
 from workbench.tui.skills.detail import PAGES, SkillDetail
 from workbench.tui.skills.source_actions import SourceActions
 from workbench.tui.text import one_line
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import View, in_worker, styles
+from workbench.tui.view import View, in_worker, opens_dialog, styles
 from workbench.tui.widgets.rows import Rows
 
 _WATCH_SECONDS = 0.4
@@ -53,10 +51,15 @@ def _bind(name: str, keys: str, label: str, help: str) -> BindingType:
     return action(f"skills.{name}", keys, label, help, show=True, does=f"perform('{name}')")
 
 
+def _page(at: int) -> BindingType:
+    key, help = str(at + 1), f"Show a skill's page: {PAGES[at]}"
+    return action(f"skills.page{key}", key, PAGES[at], help, does=f"page({at})")
+
+
 class SkillsView(View):
     DEFAULT_CSS = styles(__file__)
     SCOPED_CSS = False
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         _bind("approve", "a", "Approve", "Review and approve this skill"),
         _bind("run", "r", "Run", "Run this skill with arguments"),
         _bind("open", "o", "Open", "Open this skill's code in Script, on a test's recording"),
@@ -77,10 +80,7 @@ class SkillsView(View):
         _bind("add_test", "T", "Keep a run", "Keep a run as a test of this skill"),
         _bind("drop_test", "x", "Remove a test", "Remove a test of this skill"),
         _bind("describe", "m", "SKILL.md", "Edit this skill's SKILL.md"),
-        *(
-            action(f"skills.page{n}", str(n), p, f"Show a skill's page: {p}", does=f"page({n - 1})")
-            for n, p in enumerate(PAGES, 1)
-        ),
+        *map(_page, range(len(PAGES))),
         ("up", "move(-1)"),
         ("down", "move(1)"),
     ]
@@ -142,23 +142,19 @@ class SkillsView(View):
             return card.checks is None or bool(card.checks.errors)
         return card is not None or action not in ("perform", "test", "check")
 
+    @opens_dialog
     async def action_perform(self, name: str) -> None:
-        async def work() -> None:
-            if card and (skill := await _ACTIONS[name](self._actions, card.skill)):
-                self._wanted = skill.name
-            if name == "alias":
-                self._checks.clear()
-            await self._read()
-
         card = self.list.current
-        await wait_for_dialog(self.attempt(work))
+        if card and (skill := await _ACTIONS[name](self._actions, card.skill)):
+            self._wanted = skill.name
+        if name == "alias":
+            self._checks.clear()
+        await self._read()
 
+    @opens_dialog
     async def action_add(self) -> None:
-        async def work() -> None:
-            if skill := await self._actions.add():
-                self.show_skill(skill.name)
-
-        await wait_for_dialog(self.attempt(work))
+        if skill := await self._actions.add():
+            self.show_skill(skill.name)
 
     def action_move(self, by: int) -> None:
         self.list.action_move(by)
@@ -167,10 +163,10 @@ class SkillsView(View):
         self.detail.action_page(page)
 
     def action_test(self) -> None:
-        self._check_again("Tests", connect=False)
+        self._check_again(self.list.current, "Tests", connect=False)
 
     def action_check(self) -> None:
-        self._check_again("Drift", connect=True)
+        self._check_again(self.list.current, "Drift", connect=True)
 
     def action_search(self) -> None:
         self.remove_class("zoomed")
@@ -219,11 +215,8 @@ class SkillsView(View):
 
     def _redraw(self) -> None:
         skills, words = self._skills or [], self._search.value.casefold().split()
-        cards = [
-            self._card(s)
-            for s in sorted(skills, key=lambda s: (s.bundled, _ORDER.index(s.status)))
-            if all(word in f"{s.name} {s.description} {s.status}".casefold() for word in words)
-        ]
+        ordered = sorted(skills, key=lambda skill: (skill.bundled, _ORDER.index(skill.status)))
+        cards = [self._card(skill) for skill in ordered if _matches(skill, words)]
         names = [card.skill.name for card in cards]
         name = self.list.current and self.list.current.skill.name
         if self._wanted in names:
@@ -250,18 +243,15 @@ class SkillsView(View):
             if skill.name not in self._checks and self.display:
                 await self._check(skill, connect=False)
 
-    def _check_again(self, page: str, *, connect: bool) -> None:
-        async def work() -> None:
-            if card:
-                self._checks.pop(card.skill.name, None)
-                self.detail.page = PAGES.index(page)
-                self._redraw()
-                await self._check(card.skill, connect=connect)
-                self._check_pending()
-
-        card = self.list.current
+    @in_worker("again")
+    async def _check_again(self, card: Card | None, page: str, *, connect: bool) -> None:
         self.workers.cancel_group(self, "check")
-        self.attempt(work, "again")
+        if card:
+            self._checks.pop(card.skill.name, None)
+            self.detail.page = PAGES.index(page)
+            self._redraw()
+            await self._check(card.skill, connect=connect)
+            self._check_pending()
 
     async def _check(self, skill: Skill, *, connect: bool) -> None:
         listed = self._skills
@@ -271,3 +261,8 @@ class SkillsView(View):
         if listed == self._skills:
             self._checks[skill.name] = SkillChecks(results, findings, changes, connect)
             self._redraw()
+
+
+def _matches(skill: Skill, words: list[str]) -> bool:
+    text = f"{skill.name} {skill.description} {skill.status}".casefold()
+    return all(word in text for word in words)

@@ -11,7 +11,7 @@ from textual.widgets import Static
 from workbench.errors import WorkbenchError
 from workbench.tables.chart import Bar, Bars, Chart, ChartKind, figures
 from workbench.tables.rows import Table
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints
 from workbench.tui.table.plot import BarScale, colour_of, plot
 from workbench.tui.text import one_line
 from workbench.tui.view import in_worker, styles
@@ -32,7 +32,7 @@ class ChartDialog(Dialog[None]):
     ]
 
     def __init__(self, table: Table, chart: Chart) -> None:
-        kinds = " · ".join(f"{key_of(f'chart.{kind}')} {kind}" for kind in ChartKind)
+        kinds = hints({f"chart.{kind}": kind for kind in ChartKind})
         super().__init__("Chart", f"{kinds} · ←→ by column", "large")
         self._table = table
         self._chart = chart

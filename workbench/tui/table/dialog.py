@@ -6,14 +6,14 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from workbench.tables.rows import Table
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints
 from workbench.tui.table.panel import TablePanel
 from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.styled_text import Part
 
 
 class TableDialog(Dialog[None]):
-    """`tree` makes the dialog that shows the whole value, which one key opens over the table."""
+    """Shows a table. `tree` makes the dialog of the whole value, which a key opens over it."""
 
     AUTO_FOCUS = "Grid"
     BINDINGS = [action("table.tree", "v", "Value", "Explore a table's value as a tree")]
@@ -26,8 +26,7 @@ class TableDialog(Dialog[None]):
         tree: Callable[[], Screen[None]] | None = None,
     ) -> None:
         names = ["sort", "filter", "chart", "export", "row", *["tree"] * bool(tree)]
-        hint = " · ".join(f"{key_of(f'table.{name}')} {name}" for name in names)
-        super().__init__(title, hint, "large")
+        super().__init__(title, hints({f"table.{name}": name for name in names}), "large")
         self.panel = TablePanel()
         self._table, self._above, self._tree = table, above, tree
 

@@ -34,7 +34,7 @@ _FAINT = Style.parse("bright_black")
 
 
 class Grid(ScrollView, can_focus=True):
-    """It scrolls sideways by whole columns. Shift with a move, or a drag, selects a range."""
+    """A table's cells. It scrolls by whole columns, and Shift or a drag selects a range."""
 
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"grid--header", "grid--row", "grid--cursor"}
@@ -273,7 +273,7 @@ class Grid(ScrollView, can_focus=True):
             for column in columns
         ]
         room = self._width - self._gutter - 1 - 2 * len(wanted)
-        fitting = bisect_right(_CAPS, room, key=lambda cap: sum(min(it, cap) for it in wanted))
+        fitting = bisect_right(_CAPS, room, key=lambda cap: sum(min(size, cap) for size in wanted))
         self._widths = [min(width, _CAPS[max(fitting - 1, 0)]) for width in wanted]
         self._left = min(self._left, self.at)
         while self._left and self._span(self._left - 1, len(wanted)) <= self._width:

@@ -1,7 +1,7 @@
 """A table with its keys: sort, filter, hide, summarise, chart, copy and export."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,8 +21,7 @@ from workbench.tui.keys import action, key_of
 from workbench.tui.messages import Toast
 from workbench.tui.table.grid import Grid
 from workbench.tui.text import one_line
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import Connected, in_worker, styles
+from workbench.tui.view import Connected, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.text_pane import TextPane
@@ -178,16 +177,15 @@ class TablePanel(Widget, Connected):
         others = tuple(other for other in marked if other != name)
         self._restyle(replace(self._wanted, marked=others if name in marked else (*marked, name)))
 
+    @opens_dialog
     async def action_chart(self) -> None:
         from workbench.tables.chart import suggest
         from workbench.tui.table.chart import ChartDialog
 
-        async def draw(shown: Table) -> None:
-            marked = [name for name in self._wanted.marked if name in shown.columns]
-            chart = await asyncio.to_thread(suggest, shown, marked or [self.grid.column])
-            await self.app.push_screen(ChartDialog(shown, chart))
-
-        await self._with_rows(draw)
+        shown = await self._shown()
+        marked = [name for name in self._wanted.marked if name in shown.columns]
+        chart = await asyncio.to_thread(suggest, shown, marked or [self.grid.column])
+        await self.app.push_screen(ChartDialog(shown, chart))
 
     async def action_image(self) -> None:
         await self.shell.show_images(images_in(self.grid.rows[self.grid.row]))
@@ -196,35 +194,34 @@ class TablePanel(Widget, Connected):
         self.grid.place(len(self.grid.rows), len(self.grid.names))
         self.grid.place(0, 0, select=True)
 
+    @opens_dialog
     async def action_copy(self) -> None:
-        async def copy(shown: Table) -> None:
-            if selection := self.grid.selection():
-                has_header = len(selection.rows) == len(shown.rows) and shown.has_header
-                block = replace(selection, has_header=has_header)
-                clipboard.copy(self, await asyncio.to_thread(tab_separated, block))
-            elif shown.rows:
-                clipboard.copy(self, text_of(shown.rows[self.grid.row].get(self.grid.column)))
+        shown = await self._shown()
+        if selection := self.grid.selection():
+            has_header = len(selection.rows) == len(shown.rows) and shown.has_header
+            block = replace(selection, has_header=has_header)
+            clipboard.copy(self, await asyncio.to_thread(tab_separated, block))
+        elif shown.rows:
+            clipboard.copy(self, text_of(shown.rows[self.grid.row].get(self.grid.column)))
 
-        await self._with_rows(copy)
-
+    @opens_dialog
     async def action_export(self) -> None:
         from workbench.tui.widgets.export import export_value
 
-        await self._with_rows(lambda shown: export_value(self, shown, "rows.csv"))
+        await export_value(self, await self._shown(), "rows.csv")
 
+    @opens_dialog
     async def action_row(self) -> None:
         from workbench.tui.table.row import RowDialog
 
-        async def open_row(shown: Table) -> None:
-            if shown.rows:
-                await self.app.push_screen(RowDialog(self.grid, self._columns))
+        if (await self._shown()).rows:
+            await self.app.push_screen(RowDialog(self.grid, self._columns))
 
-        await self._with_rows(open_row)
-
+    @opens_dialog
     async def action_summary(self) -> None:
         from workbench.tui.table.summary import show_summary
 
-        await self._with_rows(partial(show_summary, self, column=self.grid.column))
+        await show_summary(self, await self._shown(), self.grid.column)
 
     async def action_column(self) -> None:
         from workbench.tui.widgets.picker import Choice, Picker, matching
@@ -238,14 +235,10 @@ class TablePanel(Widget, Connected):
         choices = [Choice(name, name, "hidden" * (name in hidden)) for name in self._columns]
         await self.app.push_screen(Picker("Go to a column", partial(matching, choices)), go)
 
-    async def _with_rows(self, work: Callable[[Table], Awaitable[object]]) -> None:
-        """Run an action on the rows and columns that are shown, once any sort has ended."""
-
-        async def settled() -> None:
-            await self._settled.wait()
-            await work(Table(self.grid.rows, self.grid.names, self._table.has_header))
-
-        await wait_for_dialog(self.attempt(settled))
+    async def _shown(self) -> Table:
+        """Return the rows and columns that are shown, once any sort or filter has ended."""
+        await self._settled.wait()
+        return Table(self.grid.rows, self.grid.names, self._table.has_header)
 
     def _filter_by(self, text: str) -> None:
         try:

@@ -29,7 +29,8 @@ class BarScale:
         self._low, self._high = min(*values, 0), max(*values, 0)
         decimals = max(decimals_of(value) for value in values)
         self._decimals = decimals and (2 if self._high - self._low >= 1 else decimals)
-        self._figure = max(len(format_number(it, self._decimals)) for it in (self._low, self._high))
+        ends = self._low, self._high
+        self._figure = max(len(format_number(end, self._decimals)) for end in ends)
         self._label = min(max(cell_len(line_of(bar.label)) for bar in figures.bars), _MAX_LABEL)
 
     def draw(self, bar: Bar, width: int) -> Text:

@@ -125,7 +125,7 @@ async def restart(node: Connected, server: str) -> None:
     outcome = await node.bridge.call(node.bench.server_dev.restart(server))
     if outcome.failed:
         raise WorkbenchError(outcome.problem)
-    others = f", and restarted for {', '.join(it.process for it in outcome.elsewhere)}"
+    others = f", and restarted for {', '.join(other.process for other in outcome.elsewhere)}"
     node.post_message(Notice("", topic=f"restart {server}"))
     node.post_message(Toast(f"{server} is ready{others * bool(outcome.elsewhere)}."))
 

@@ -30,7 +30,7 @@ class Added:
 
 
 class AddServer(Dialog[Added]):
-    """It stays open if the server fails, so that the entry can be corrected."""
+    """Adds a server and connects to it. If that fails, it stays open for a correction."""
 
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "TextArea"

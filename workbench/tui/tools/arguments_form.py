@@ -31,7 +31,7 @@ class Argument:
 
 
 class ArgumentsForm(Dialog[Values]):
-    """Returns the values that are filled in."""
+    """Asks for text arguments, with suggestions, and returns those that are filled in."""
 
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input"
@@ -49,8 +49,10 @@ class ArgumentsForm(Dialog[Values]):
         self._about = about
         self._complete = complete
         self._arguments = {
-            Input(values.get(it.name, ""), "optional" * (not it.required), compact=True): it
-            for it in arguments
+            Input(
+                values.get(argument.name, ""), "optional" * (not argument.required), compact=True
+            ): argument
+            for argument in arguments
         }
         self._help = Static(id="help")
         self._suggested: list[str] = []
@@ -59,14 +61,16 @@ class ArgumentsForm(Dialog[Values]):
 
     @property
     def values(self) -> Values:
-        return {it.name: line.value for line, it in self._arguments.items() if line.value}
+        return {
+            argument.name: line.value for line, argument in self._arguments.items() if line.value
+        }
 
     def content(self) -> ComposeResult:
         if self._about:
             yield Static(one_line(self._about, width=300), id="about")
         rows = (
-            Horizontal(Label(one_line(it.name, width=20)), line, classes="field")
-            for line, it in self._arguments.items()
+            Horizontal(Label(one_line(argument.name, width=20)), line, classes="field")
+            for line, argument in self._arguments.items()
         )
         yield VerticalScroll(*rows, id="fields", can_focus=False)
         yield from (self._help, self._suggestions)
@@ -101,8 +105,10 @@ class ArgumentsForm(Dialog[Values]):
         if self._suggested and not (at is None and by < 0):
             to = min((-1 if at is None else at) + by, len(self._suggested) - 1)
             self._suggestions.highlighted = None if to < 0 else to
+        elif by > 0:
+            self.focus_next()
         else:
-            self.focus_next() if by > 0 else self.focus_previous()
+            self.focus_previous()
 
     def action_accept(self) -> None:
         for line, argument in self._arguments.items():

@@ -25,7 +25,8 @@ async def resources(node: Connected, server: str) -> None:
     async def read(entry: Json, values: Values) -> Dialog[None] | None:
         uri = entry.get("uri")
         if template := entry.get("uriTemplate"):
-            arguments = [Argument(*it) for it in servers.template_variables(template).items()]
+            variables = servers.template_variables(template)
+            arguments = [Argument(name, required) for name, required in variables.items()]
             ref = {"type": "ref/resource", "uri": template}
             if not await _fill_in(node, server, template, entry, ref, arguments, values):
                 return None
@@ -35,8 +36,12 @@ async def resources(node: Connected, server: str) -> None:
         record = await node.bridge.call(node.bench.run(request))
         return await result_dialog(f"{uri}: {returned(record)}", record, "result.txt")
 
-    choices = [Choice(it, it["uri"], _text(it, "name"), _text(it, "mimeType")) for it in listed] + [
-        Choice(it, it["uriTemplate"], _text(it, "name"), "template") for it in templates
+    choices = [
+        Choice(entry, entry["uri"], _text(entry, "name"), _text(entry, "mimeType"))
+        for entry in listed
+    ]
+    choices += [
+        Choice(entry, entry["uriTemplate"], _text(entry, "name"), "template") for entry in templates
     ]
     await _browse(node, "resources", server, choices, read)
 
@@ -47,24 +52,28 @@ async def prompts(node: Connected, server: str) -> None:
     async def render(prompt: Json, values: Values) -> Dialog[None] | None:
         name, ref = prompt["name"], {"type": "ref/prompt", "name": prompt["name"]}
         arguments = [
-            Argument(it["name"], bool(it.get("required")), _text(it, "description"))
-            for it in prompt_arguments(prompt)
+            Argument(field["name"], bool(field.get("required")), _text(field, "description"))
+            for field in prompt_arguments(prompt)
         ]
         if not await _fill_in(node, server, name, prompt, ref, arguments, values):
             return None
         result = await node.bridge.call(servers.get_prompt(server, name, dict(values)))
-        messages = [(it["role"], content_text(it["content"])) for it in result["messages"]]
+        messages = [
+            (message["role"], content_text(message["content"])) for message in result["messages"]
+        ]
         tokens = await asyncio.to_thread(lambda: sum(count(text) for _, text in messages))
         parts = [
-            it
+            part
             for role, text in messages
-            for it in (Part(f"{role}\n", "bold blue"), Part(f"{text}\n\n"))
+            for part in (Part(f"{role}\n", "bold blue"), Part(f"{text}\n\n"))
         ]
         title = f"{name}: {plural(len(messages), 'message')}, {plural(tokens, 'token')}"
         return Viewer(title, *parts, file_name="prompt.txt")
 
     listed = await node.bridge.call(servers.list_prompts(server))
-    choices = [Choice(it, prompt_signature(it), _text(it, "description")) for it in listed]
+    choices = [
+        Choice(entry, prompt_signature(entry), _text(entry, "description")) for entry in listed
+    ]
     await _browse(node, "prompts", server, choices, render)
 
 

@@ -126,7 +126,7 @@ def _changes(changes: ServerChanges) -> Iterator[Part]:
 
 def _offers(details: ServerDetails) -> Iterator[Part]:
     prompts, resources, templates = (details.lists[kind] or [] for kind in ListKind)
-    uris = [it["uri"] for it in resources] + [it["uriTemplate"] for it in templates]
+    uris = [entry["uri"] for entry in resources] + [entry["uriTemplate"] for entry in templates]
     info = details.info or ServerInfo()
     for kind, names in (("prompts", [*map(prompt_signature, prompts)]), ("resources", uris)):
         if names or (info.offers(kind) and details.lists[ListKind(kind)] is None):

@@ -57,10 +57,8 @@ async def import_servers(node: Connected) -> None:
         node.post_message(Notice("\n".join(["Your agents have no servers that are new.", *notes])))
         return
     lead = "They are copied to your own list, which every project reads.\n"
-    detail, count = (
-        "\n".join([lead, *map(describe_import, found), *notes]),
-        plural(len(found), "server"),
-    )
+    detail = "\n".join([lead, *map(describe_import, found), *notes])
+    count = plural(len(found), "server")
     if await node.app.push_screen_wait(Confirm(f"Import {count}?", detail, "Import")):
         await asyncio.to_thread(agents.import_servers, found)
         await node.bridge.ask(node.bench.config.reload)
@@ -88,7 +86,7 @@ async def choose_source(node: Connected, server: str) -> Path | None:
         f"Restart {server} on each save",
         str(shown),
         detail,
-        lambda it: dev.check_sources([path_of(it)]),
+        lambda typed: dev.check_sources([path_of(typed)]),
     )
     typed = await node.app.push_screen_wait(dialog)
     return None if typed is None else path_of(typed)

@@ -11,7 +11,7 @@ from textual.widgets.tree import TreeNode
 
 from workbench.catalog.tools.tool import Tool
 from workbench.errors import WorkbenchError
-from workbench.servers.model import ServerState
+from workbench.servers.model import ServerState, ServerStatus
 from workbench.tui.keys import action
 from workbench.tui.messages import InsertCall
 from workbench.tui.text import one_line, status_colour
@@ -127,9 +127,10 @@ class ToolTree(Tree[Item], Connected):
         elif state := self.states.get(item or ""):
             arrow = "▾ " if node.is_expanded else "▸ ", Style(dim=True, meta={"toggle": True})
             left = Text.assemble(arrow, one_line(item, "bold"))
-            healthy = state.status in ("ready", "idle")
+            healthy = state.status in (ServerStatus.READY, ServerStatus.IDLE)
             summary = f"{state.tools:,}" if healthy else state.status
-            colour, dot = status_colour(state.status), "○" if state.status == "idle" else "●"
+            colour = status_colour(state.status)
+            dot = "○" if state.status is ServerStatus.IDLE else "●"
             right = Text.assemble((f"{summary} ", "dim" if healthy else colour), (dot, colour))
         else:
             return Text()

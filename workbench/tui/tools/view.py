@@ -14,6 +14,7 @@ from textual.widgets import Input
 
 from workbench.catalog.tools.tool import Detail, Tool
 from workbench.errors import NotFoundError, WorkbenchError
+from workbench.servers.model import ServerStatus
 from workbench.servers.output.changes import ServerChanges
 from workbench.servers.output.details import short_path
 from workbench.services.config import Rule
@@ -27,7 +28,7 @@ from workbench.tui.tools import actions, content, details, server_actions
 from workbench.tui.tools.tree import ToolTree
 from workbench.tui.tools.wire import WireDialog
 from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import View, in_worker, styles
+from workbench.tui.view import View, in_worker, opens_dialog, styles
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.tab_strip import TabbedPane, TabClicked, tab_strip
 from workbench.tui.widgets.text_pane import TextPane
@@ -197,39 +198,34 @@ class ToolsView(View):
         self._level = _LEVELS[at]
         self._describe()
 
+    @opens_dialog
     async def action_rule(self, rule: Rule | None) -> None:
         """Set a rule, and move to the next tool, so that each takes one key."""
-
-        async def set_rule() -> None:
-            try:
-                if item:
-                    await actions.set_rules(self, item, rule, self._undo.append)
-            finally:
-                self.refresh_bindings()
-                self.tools.reload()
-
         if isinstance(item := self.tools.item, Tool):
             self.tools.action_cursor_down()
-        await wait_for_dialog(self.attempt(set_rule))
+        try:
+            if item:
+                await actions.set_rules(self, item, rule, self._undo.append)
+        finally:
+            self.refresh_bindings()
+            self.tools.reload()
 
+    @opens_dialog
     async def action_undo(self) -> None:
-        async def undo() -> None:
-            try:
-                if isinstance(before, StoredServer):
-                    await server_actions.restore(self, before)
-                else:
-                    await actions.restore_rules(self, before)
-            finally:
-                self.tools.reload()
-
         before = self._undo.pop()
         self.refresh_bindings()
-        await wait_for_dialog(self.attempt(undo))
+        try:
+            if isinstance(before, StoredServer):
+                await server_actions.restore(self, before)
+            else:
+                await actions.restore_rules(self, before)
+        finally:
+            self.tools.reload()
 
+    @opens_dialog
     async def action_try(self) -> None:
         if isinstance(tool := self.tools.item, Tool):
-            worker = self.attempt(lambda: actions.try_tool(self, tool, self._last_arguments))
-            await wait_for_dialog(worker)
+            await actions.try_tool(self, tool, self._last_arguments)
 
     async def action_on_server(self, name: str) -> None:
         if server := self.server:
@@ -240,30 +236,24 @@ class ToolsView(View):
             ):  # Or a word meant for the dialog would set rules.
                 await wait_for_dialog(worker)
 
+    @opens_dialog
     async def action_add(self) -> None:
-        async def add() -> None:
-            if name := await server_actions.add(self, self._undo.append):
-                self._search.value = self.tools.search_text = ""
-                self.tools.select_server(name)
+        if name := await server_actions.add(self, self._undo.append):
+            self._search.value = self.tools.search_text = ""
+            self.tools.select_server(name)
 
-        await wait_for_dialog(self.attempt(add))
-
+    @opens_dialog
     async def action_remove(self) -> None:
-        server = self.server
-        await wait_for_dialog(
-            self.attempt(lambda: server_actions.remove(self, server, self._undo.append))
-        )
+        await server_actions.remove(self, self.server, self._undo.append)
 
+    @opens_dialog
     async def action_import(self) -> None:
-        await wait_for_dialog(self.attempt(lambda: server_actions.import_servers(self)))
+        await server_actions.import_servers(self)
 
+    @opens_dialog
     async def action_wire(self) -> None:
-        async def show() -> None:
-            self._wire = self._wire or await self.bridge.call(self.bench.server_dev.watch_wire())
-            await self.app.push_screen(WireDialog(self._wire, server))
-
-        server = self.server
-        await wait_for_dialog(self.attempt(show))
+        self._wire = self._wire or await self.bridge.call(self.bench.server_dev.watch_wire())
+        await self.app.push_screen(WireDialog(self._wire, self.server))
 
     async def action_watch(self) -> None:
         async def watch() -> None:
@@ -329,7 +319,7 @@ class ToolsView(View):
             log = await self.bridge.ask(servers.log, server)
         except NotFoundError:  # It has just been removed, and the tree is about to follow.
             return []
-        if known.state.status != "ready":
+        if known.state.status is not ServerStatus.READY:
             self._lists_fetched.discard(server)
         elif server not in self._lists_fetched:
             self._lists_fetched.add(server)

@@ -13,7 +13,7 @@ from workbench.servers.model import Direction
 from workbench.servers.output.wire import WireMessage, WireRow
 from workbench.services.server_dev import WireViewer
 from workbench.text import format_size, plural
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints, key_of
 from workbench.tui.text import duration, one_line
 from workbench.tui.view import in_worker, styles
 from workbench.tui.widgets.dialogs import Dialog, Viewer
@@ -27,7 +27,7 @@ _WIDE = 96  # From this width, a process is shown with its id.
 
 
 class WireDialog(Dialog[None]):
-    """With the cursor on the last row it follows new messages. Elsewhere it keeps its row."""
+    """Lists the messages above the selected one. On the last row, the cursor follows new ones."""
 
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Rows"
@@ -43,9 +43,7 @@ class WireDialog(Dialog[None]):
 
     def __init__(self, viewer: WireViewer, server: str) -> None:
         keys = {"filter": "filter", "all": "all", "record": "stop/start", "restart": "restart"}
-        super().__init__(
-            "", " · ".join(f"{key_of(f'wire.{id}')} {does}" for id, does in keys.items())
-        )
+        super().__init__("", hints({f"wire.{name}": label for name, label in keys.items()}))
         self._viewer = viewer
         self._server = server
         self._all = not server
@@ -155,7 +153,7 @@ class WireDialog(Dialog[None]):
         left = Text.assemble(
             (f"{_clock(first)} ", "dim"),
             fitted(one_line(who, "dim"), 18 if wide else 7),
-            fitted(one_line(first.server, "bold").copy(), 11) if self._all else "",
+            fitted(one_line(first.server, "bold"), 11) if self._all else "",
             f" {_ARROWS[first.direction]} ",
             _label(row),
         )

@@ -14,7 +14,7 @@ from textual.widgets import Button, Input, Static
 
 from workbench.errors import WorkbenchError
 from workbench.text import Json
-from workbench.tui.keys import ARROW_LETTERS, action, key_of
+from workbench.tui.keys import ARROW_LETTERS, action, hints, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.typeahead import dialog_changed
 from workbench.tui.view import Connected, styles
@@ -47,8 +47,8 @@ class Dialog(ModalScreen[T | None], Connected):
     def compose(self) -> ComposeResult:
         with Vertical(id="box") as box:
             box.border_title = one_line(self._heading)
-            hints = (self._hint, f"{key_of('dialog.cancel')} close")
-            box.border_subtitle = one_line(" · ".join(filter(None, hints)))
+            keys = (self._hint, f"{key_of('dialog.cancel')} close")
+            box.border_subtitle = one_line(" · ".join(filter(None, keys)))
             yield from self.content()
             yield self._problem
 
@@ -89,7 +89,7 @@ def buttons(*labels: str) -> Widget:
 
 
 class Choose(Dialog[str]):
-    """Returns the label of the button pressed. The first has the focus."""
+    """Offers buttons, and returns the label of the one pressed. The first has the focus."""
 
     AUTO_FOCUS = "Button"
     BINDINGS = [
@@ -119,7 +119,7 @@ class Choose(Dialog[str]):
 
 
 class Confirm(Choose):
-    """Returns a true value for yes. No has the focus, so that a stray Enter agrees to nothing."""
+    """Asks yes or no, and returns a true value for yes. No has the focus, against a stray Enter."""
 
     BINDINGS = [("y", "agree"), ("n", "cancel")]
 
@@ -133,6 +133,12 @@ class Confirm(Choose):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         event.prevent_default()
         self.dismiss(event.button.name if event.button.name == self._choices[1] else None)
+
+
+async def confirm_discard(dialog: Widget) -> bool:
+    """Ask whether to close a dialog whose text has been edited. Await it in a worker."""
+    question = Confirm("Discard your edit?", yes="Discard", no="Keep editing")
+    return bool(await dialog.app.push_screen_wait(question))
 
 
 class AskText(Dialog[str]):
@@ -226,7 +232,7 @@ class Viewer(Dialog[None]):
     """Shows text of any size, to read, copy or export."""
 
     def __init__(self, title: str, *parts: str | Part, file_name: str = "result.txt") -> None:
-        hint = f"{key_of('text.copy')} copy · {key_of('text.export')} export"
+        hint = hints({"text.copy": "copy", "text.export": "export"})
         super().__init__(title, hint, "large")
         self.pane = TextPane("Nothing.")
         self.pane.file_name = file_name

@@ -33,7 +33,7 @@ def yes_or_no(typed: str, purpose: str) -> bool:
 
 
 class Form(Dialog[T]):
-    """`read` builds the result from the fields' values, or raises a `WorkbenchError`."""
+    """Asks for lines of text. `read` builds the result from them, or raises a `WorkbenchError`."""
 
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input"

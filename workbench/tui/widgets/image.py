@@ -16,10 +16,9 @@ from workbench.project.folders import user_cache
 from workbench.runs.output.images import Image, Thumbnail
 from workbench.system import has_desktop
 from workbench.text import format_size
-from workbench.tui.keys import action, key_of
+from workbench.tui.keys import action, hints, key_of
 from workbench.tui.messages import Toast
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import in_worker, styles
+from workbench.tui.view import in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
 from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.export import ask_for_path
@@ -49,7 +48,7 @@ class ImageDialog(Dialog[None]):
     ]
 
     def __init__(self, images: Sequence[Image]) -> None:
-        hint = f"{key_of('image.open')} open at full size · {key_of('image.export')} export"
+        hint = hints({"image.open": "open at full size", "image.export": "export"})
         super().__init__("Image", "←→ other images · " * (len(images) > 1) + hint, "large")
         self._images = images
         self._at = 0
@@ -75,14 +74,12 @@ class ImageDialog(Dialog[None]):
         clipboard.browse(page.as_uri())
         self.post_message(Toast("Opening it in a browser."))
 
+    @opens_dialog
     async def action_export(self) -> None:
-        async def work() -> None:
-            data = await asyncio.to_thread((image := self._images[self._at]).data)
-            if path := await ask_for_path(self, "Export to", f"image{image.ending}"):
-                await asyncio.to_thread(write_atomically, path, data)
-                self.post_message(Toast(f"Wrote {path.name}."))
-
-        await wait_for_dialog(self.attempt(work))
+        data = await asyncio.to_thread((image := self._images[self._at]).data)
+        if path := await ask_for_path(self, "Export to", f"image{image.ending}"):
+            await asyncio.to_thread(write_atomically, path, data)
+            self.post_message(Toast(f"Wrote {path.name}."))
 
     @in_worker("draw")
     async def _draw(self) -> None:

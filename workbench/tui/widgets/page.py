@@ -15,7 +15,7 @@ _WORD = re.compile(r"[\w@./+-]*")
 
 
 class Page:
-    """Positions are indexes into `text`."""
+    """Text laid out at one width. Positions are indexes into `text`."""
 
     def __init__(self, parts: Iterable[Part], width: int) -> None:
         self.text = ""

@@ -42,7 +42,7 @@ def matching(choices: Sequence[Choice[T]], query: str) -> list[Choice[T]]:
 
 
 class Picker(Dialog[T]):
-    """`find` returns the choices for what is typed. It is called in a thread."""
+    """Asks for one of the choices that `find`, in a thread, returns for what is typed."""
 
     DEFAULT_CSS = styles(__file__)
     AUTO_FOCUS = "Input"

@@ -14,7 +14,7 @@ _MAX_HIGHLIGHTED = 60_000  # Characters. Each key press colours the whole text a
 
 
 class PythonArea(CodeArea):
-    """`intercept` sees each key first, and returns whether it has handled it."""
+    """Edits Python. `intercept` sees each key first, and returns whether it has handled it."""
 
     BINDINGS = [
         action("editor.indent", "tab", "Indent", "Indent, or take a completion"),

@@ -29,7 +29,7 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 
 class Rows(ScrollView, Generic[T], can_focus=True):
-    """`draw` renders an item at a given width. The class "quiet" hides an unfocused cursor."""
+    """Lists items, as `draw` renders them. The class "quiet" hides an unfocused cursor."""
 
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}

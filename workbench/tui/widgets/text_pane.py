@@ -1,7 +1,6 @@
 """Shows text of any size. It lays out one page at a time, and draws only the visible rows."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from textual import events
@@ -10,8 +9,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from workbench.tui.keys import action, key_of
-from workbench.tui.typeahead import wait_for_dialog
-from workbench.tui.view import Connected, styles
+from workbench.tui.view import Connected, opens_dialog, styles
 from workbench.tui.widgets.clipboard import copy
 from workbench.tui.widgets.page import Page, safe
 from workbench.tui.widgets.styled_text import Part, StyledText
@@ -120,9 +118,9 @@ class TextPane(ScrollView, Connected, can_focus=True):
     def action_copy(self) -> None:
         copy(self, self.text)
 
+    @opens_dialog
     async def action_export(self) -> None:
-        export = partial(self.shell.export, self.text, self.file_name, self.value)
-        await wait_for_dialog(self.attempt(export))
+        await self.shell.export(self.text, self.file_name, self.value)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action != "image" or self.value is None:

@@ -44,9 +44,9 @@ class CellRunner(Widget, Connected):
         self._editor.sync()
         self._tracker.follow(self._editor.script.code)
         notes = {
-            each.cell.lines.start: self._status(each, stale)
-            for each, stale in self._tracker.staleness()
-            if each.cell.has_code and self._editor.has_cells
+            known.cell.lines.start: self._status(known, stale)
+            for known, stale in self._tracker.staleness()
+            if known.cell.has_code and self._editor.has_cells
         }
         self._editor.annotate("cell", notes)
 
@@ -60,12 +60,12 @@ class CellRunner(Widget, Connected):
         """Queue the cells down to the cursor's, from the first that is not up to date."""
         self.show_statuses()
         cells = [
-            (each, stale)
-            for each, stale in self._tracker.staleness()
-            if each.cell.has_code and each.cell.lines.start <= self._editor.line
+            (known, stale)
+            for known, stale in self._tracker.staleness()
+            if known.cell.has_code and known.cell.lines.start <= self._editor.line
         ]
         outdated = itertools.dropwhile(lambda pair: _is_up_to_date(*pair), cells)
-        return self._enqueue([each for each, _ in outdated])
+        return self._enqueue([known for known, _ in outdated])
 
     def clear_queue(self) -> None:
         self._queue.clear()
@@ -116,7 +116,7 @@ class CellRunner(Widget, Connected):
             self._forget_if_lost(repl)
 
     def _enqueue(self, cells: list[TrackedCell]) -> bool:
-        self._queue += [each for each in cells if each not in self._queue]
+        self._queue += [known for known in cells if known not in self._queue]
         self.show_statuses()
         return bool(cells)
 
@@ -162,14 +162,14 @@ class CellRunner(Widget, Connected):
     def _sections(self) -> dict[str, Section]:
         """Find the editor's lines for the code that the sandbox holds, unless it was edited."""
         return {
-            each.run.file: Section(each.cell.lines, each.cell.lines[0] - each.run.cell.lines[0])
-            for each in self._tracker.cells
-            if each.run and _numbered_alike(each.run.cell.text, each.cell.text)
+            known.run.file: Section(known.cell.lines, known.cell.lines[0] - known.run.cell.lines[0])
+            for known in self._tracker.cells
+            if known.run and _numbered_alike(known.run.cell.text, known.cell.text)
         }
 
     def _advice(self, tracked: TrackedCell) -> str:
         above = self._tracker.cells[: self._tracker.cells.index(tracked)]
-        if any(each.cell.has_code and each.run is None for each in above):
+        if any(known.cell.has_code and known.run is None for known in above):
             return f"A cell above has not run. {key_of('script.cells_above')} runs it first."
         return ""
 

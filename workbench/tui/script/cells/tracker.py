@@ -42,7 +42,8 @@ class CellTracker:
         if script == self._script:
             return
         old, self._script = self._script or "", script
-        cells, starts = split_cells(script), {each.cell.lines.start: each for each in self.cells}
+        cells = split_cells(script)
+        starts = {known.cell.lines.start: known for known in self.cells}
         placed = move_marks(starts, old.split("\n"), script.split("\n"))
         matched = {
             cell: known
@@ -64,23 +65,23 @@ class CellTracker:
         self._removed = [known for known in spare if known.run]
 
     def at(self, line: int) -> TrackedCell:
-        return next(each for each in self.cells if line in each.cell.lines)
+        return next(known for known in self.cells if line in known.cell.lines)
 
     def forget_runs(self) -> None:
         self._removed.clear()
-        for each in self.cells:
-            each.run = None
+        for known in self.cells:
+            known.run = None
 
     def staleness(self) -> Iterator[tuple[TrackedCell, Stale | None]]:
         """Yield each cell, with the reason why its latest run is out of date, if it is."""
         edited_above, latest_above = False, 0
-        for each in self.cells:
-            if each.run is None:
-                yield each, None
+        for known in self.cells:
+            if known.run is None:
+                yield known, None
                 continue
-            if each.run.cell.body != each.cell.body:
+            if known.run.cell.body != known.cell.body:
                 edited_above = True
-                yield each, Stale.EDITED
+                yield known, Stale.EDITED
             else:
-                yield each, Stale.ABOVE if edited_above or latest_above > each.run.order else None
-            latest_above = max(latest_above, each.run.order)
+                yield known, Stale.ABOVE if edited_above or latest_above > known.run.order else None
+            latest_above = max(latest_above, known.run.order)

@@ -14,7 +14,7 @@ from workbench.tui.widgets.rows import Rows
 
 
 class VariableList(Dialog[str]):
-    """Returns the name of the variable that was chosen."""
+    """Lists variables, and returns the name of the one that is chosen."""
 
     def __init__(self, variables: Sequence[Variable]) -> None:
         super().__init__(plural(len(variables), "variable"), "Enter shows its value", "large")
