@@ -129,12 +129,12 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
 
     async def export(self, text: str, file_name: str, value: Any = None) -> None:
         """Ask for a path, and write the text, or the value that it shows. Await it in a worker."""
-        from workbench.tui.widgets.export import export_text
+        from workbench.tui.dialogs.export import export_text
 
         await export_text(self.view, text, file_name, value)
 
     async def show_images(self, images: "Sequence[Image]") -> None:
-        from workbench.tui.widgets.image import ImageDialog
+        from workbench.tui.dialogs.image import ImageDialog
 
         await self.push_screen(ImageDialog(images))
 
@@ -248,7 +248,7 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
         self._monitor.review_trust()
 
     async def action_reveal(self) -> None:
-        from workbench.tui.widgets.reveal import reveal_pasted
+        from workbench.tui.dialogs.reveal import reveal_pasted
 
         await wait_for_dialog(self.view.attempt(lambda: reveal_pasted(self.view)))
 

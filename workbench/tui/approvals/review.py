@@ -13,10 +13,10 @@ from workbench.runs.model.approval import ApprovalScope, Decision
 from workbench.runs.output.waiting_call import Field, argument_fields, context_fields
 from workbench.text import HIDDEN, Json, compact
 from workbench.tui.approvals.pending import PendingApproval
+from workbench.tui.dialogs.basic import AskText, Dialog, EditJson, buttons
 from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
-from workbench.tui.widgets.dialogs import AskText, Dialog, EditJson, buttons
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.text_pane import TextPane
 

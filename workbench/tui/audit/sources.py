@@ -13,7 +13,7 @@ from typing import Self
 from workbench.audit.model import Scope
 from workbench.errors import WorkbenchError
 from workbench.runs.model.record import ANY_AGENT
-from workbench.tui.widgets.form import Field, Form
+from workbench.tui.dialogs.form import Field, Form
 
 _EVERYONE = "everyone"
 _FIELDS = (

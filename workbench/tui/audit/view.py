@@ -13,12 +13,12 @@ from workbench.audit.model import AuditCancelled, Progress, Report
 from workbench.text import plural
 from workbench.tui.audit.findings import Line, lines_of
 from workbench.tui.audit.sources import Sources, sources_form
+from workbench.tui.dialogs.basic import Choose
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import OpenInEditor
 from workbench.tui.text import one_line
 from workbench.tui.view import View, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
-from workbench.tui.widgets.dialogs import Choose
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.token_bars import bar
 

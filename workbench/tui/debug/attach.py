@@ -13,8 +13,8 @@ from workbench.runs.model.record import RunRecord, RunStatus
 from workbench.services.runs import DebugSession
 from workbench.tui.debug.breakpoint_forms import conditions_form, without_met_condition
 from workbench.tui.debug.debugger import Debugger
+from workbench.tui.dialogs.basic import Confirm
 from workbench.tui.view import Connected, in_worker
-from workbench.tui.widgets.dialogs import Confirm
 
 
 class DebuggerHost(Container, Connected):

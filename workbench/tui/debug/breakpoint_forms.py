@@ -9,8 +9,8 @@ from workbench.catalog.tools.tool import Tool
 from workbench.errors import WorkbenchError
 from workbench.runs.model.debug import Breakpoint, Stop, StopConditions
 from workbench.text import did_you_mean
-from workbench.tui.widgets.dialogs import AskText
-from workbench.tui.widgets.form import Field, Form, yes_or_no
+from workbench.tui.dialogs.basic import AskText
+from workbench.tui.dialogs.form import Field, Form, yes_or_no
 
 _FIELDS = (
     Field("lines", "On lines", "such as 4, 12"),

@@ -16,10 +16,10 @@ from workbench.runs.model.debug import SCRIPT, Frame, Step, Stop, TaskState, Var
 from workbench.services.runs import DebugSession
 from workbench.tui.debug import format
 from workbench.tui.debug.evaluate_line import EvaluateLine
+from workbench.tui.dialogs.basic import Viewer
 from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line, plain, status_colour
 from workbench.tui.view import Connected, in_worker, styles
-from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.text_pane import TextPane

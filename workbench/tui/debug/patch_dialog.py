@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from workbench.errors import WorkbenchError
 from workbench.runs.model.record import RunKind
 from workbench.services.runs import LiveRun
+from workbench.tui.dialogs.basic import ACCEPT, Dialog, confirm_discard
 from workbench.tui.keys import key_of
 from workbench.tui.view import in_worker, opens_dialog
-from workbench.tui.widgets.dialogs import ACCEPT, Dialog, confirm_discard
 from workbench.tui.widgets.python_area import PythonArea
 
 _EDIT_SECONDS = 600  # How long a call that waits for approval then waits for the edit.

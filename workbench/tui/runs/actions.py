@@ -6,14 +6,14 @@ from functools import partial
 
 from workbench.errors import WorkbenchError
 from workbench.runs.model.record import RunRecord, RunStatus, title_of
+from workbench.tui.dialogs.basic import Confirm, Viewer
+from workbench.tui.dialogs.picker import Choice, Picker, matching
+from workbench.tui.dialogs.reveal import show_revealed
 from workbench.tui.messages import OpenInEditor, Toast
 from workbench.tui.runs import summary
 from workbench.tui.runs.result_tree import ResultDialog
 from workbench.tui.view import View
 from workbench.tui.widgets import clipboard
-from workbench.tui.widgets.dialogs import Confirm, Viewer
-from workbench.tui.widgets.picker import Choice, Picker, matching
-from workbench.tui.widgets.reveal import show_revealed
 
 _MAX_OFFERED = 500
 

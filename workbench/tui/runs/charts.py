@@ -12,10 +12,10 @@ from textual.widget import Widget
 from workbench.runs.model.record import RunFilter, RunStats
 from workbench.runs.output.meter import total_saved
 from workbench.text import plural
+from workbench.tui.dialogs.basic import Dialog
 from workbench.tui.keys import action, hints
 from workbench.tui.runs.filters import described
 from workbench.tui.view import in_worker, styles
-from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.rows import spread
 
 _REFRESH_SECONDS = 5

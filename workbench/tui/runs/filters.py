@@ -9,7 +9,7 @@ from typing import Any
 from workbench.core import Workbench
 from workbench.errors import StorageError
 from workbench.runs.model.record import RunFilter, RunStatus
-from workbench.tui.widgets.picker import Choice, Picker, matching
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 
 _INCIDENTS = {
     "failed": "failed in any way",

@@ -16,13 +16,13 @@ from workbench.runs.model.record import Call
 from workbench.runs.output.images import images_in
 from workbench.tables.rows import find_rows, require_rows
 from workbench.text import compact
+from workbench.tui.dialogs.basic import Dialog, Viewer
 from workbench.tui.keys import action, hints, key_of
 from workbench.tui.runs.branches import Branch, KeyPath, branches_of, matches, root_branch
 from workbench.tui.table.dialog import TableDialog
 from workbench.tui.text import one_line
 from workbench.tui.view import Connected, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
-from workbench.tui.widgets.dialogs import Dialog, Viewer
 from workbench.tui.widgets.rows import Rows, spread
 from workbench.tui.widgets.styled_text import Part, value_part
 from workbench.tui.widgets.token_bars import bar

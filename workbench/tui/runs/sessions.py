@@ -13,13 +13,13 @@ from textual.message import Message
 from workbench.runs.model.session import Exchange, Session, Step, StepKind
 from workbench.runs.output import timeline
 from workbench.text import plural
+from workbench.tui.dialogs.basic import Viewer
 from workbench.tui.keys import action, key_of
 from workbench.tui.messages import SearchTools
 from workbench.tui.runs.timeline import Timeline
 from workbench.tui.text import one_line
 from workbench.tui.view import Connected, in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
-from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.rows import Rows, fitted, spread
 from workbench.tui.widgets.styled_text import Part, value_part
 from workbench.tui.widgets.text_pane import TextPane

@@ -25,13 +25,13 @@ from workbench.catalog.tools.form_fields import (
 from workbench.catalog.tools.tool import Tool
 from workbench.errors import WorkbenchError
 from workbench.text import Json
+from workbench.tui.dialogs.basic import ACCEPT, Dialog, EditJson, buttons
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.keys import action, hints, key_of
 from workbench.tui.schema_form.rows import Edited, FieldRow, TextLine, describe
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import ACCEPT, Dialog, EditJson, buttons
-from workbench.tui.widgets.picker import Choice, Picker, matching
 
 _MAX_LABEL = 30
 _BUTTONS = {"Call": "accept", "Line of script": "script", "JSON": "json"}

@@ -8,14 +8,15 @@ from workbench.catalog.tools.signatures import first_sentence
 from workbench.errors import WorkbenchError
 from workbench.text import Json
 from workbench.tui.debug.breakpoint_forms import ask_condition
+from workbench.tui.dialogs import find_replace
+from workbench.tui.dialogs.basic import EditJson
+from workbench.tui.dialogs.picker import Choice, Picker
 from workbench.tui.messages import Toast
 from workbench.tui.script.editor import read_only_message
 from workbench.tui.script.tab import RunMode, ScriptTab
 from workbench.tui.shell.external_editor import edit_code
-from workbench.tui.widgets import clipboard, find_replace
+from workbench.tui.widgets import clipboard
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import EditJson
-from workbench.tui.widgets.picker import Choice, Picker
 
 
 async def args(tab: ScriptTab) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.services.examples import examples
+from workbench.tui.dialogs.basic import Choose
+from workbench.tui.dialogs.export import ask_for_path, path_from
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.messages import Toast
 from workbench.tui.script import skill_trial
 from workbench.tui.script.document import Script
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import Choose
-from workbench.tui.widgets.export import ask_for_path, path_from
-from workbench.tui.widgets.picker import Choice, Picker, matching
 
 _MAX_FOLDERS = 2000
 _SKIPPED = ("node_modules", "__pycache__", "site-packages")

@@ -184,8 +184,8 @@ class Results(Widget, Connected):
 
     @opens_dialog
     async def action_reveal(self) -> None:
+        from workbench.tui.dialogs.reveal import show_revealed
         from workbench.tui.table.reveal import show_revealed_table
-        from workbench.tui.widgets.reveal import show_revealed
 
         if self.current == "Table" and self._record:
             await show_revealed_table(self, self._record)

@@ -3,12 +3,12 @@
 import asyncio
 
 from workbench.errors import WorkbenchError
+from workbench.tui.dialogs.basic import Confirm
 from workbench.tui.keys import key_of
 from workbench.tui.messages import Notice, Toast
 from workbench.tui.script.document import Script
 from workbench.tui.script.launch import Launch
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import Confirm
 from workbench.tui.widgets.styled_text import Part
 
 

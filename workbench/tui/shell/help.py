@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from workbench.tui.dialogs.basic import Viewer
 from workbench.tui.keys import ACTIONS, PLACES, key_of, keys_of, place_of
 from workbench.tui.shell.views import declare_all
-from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.styled_text import Part
 
 _SAMPLE = """\

@@ -7,11 +7,11 @@ from textual import actions
 from textual.binding import Binding
 from textual.dom import DOMNode
 
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.keys import ACTIONS, PLACES, keys_of, place_of
 from workbench.tui.messages import Notice
 from workbench.tui.shell.views import declare_all
 from workbench.tui.view import View
-from workbench.tui.widgets.picker import Choice, Picker, matching
 
 
 async def open_palette(view: View) -> None:

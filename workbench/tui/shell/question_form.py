@@ -13,12 +13,12 @@ from workbench.catalog.tools.schemas import as_dict
 from workbench.errors import WorkbenchError
 from workbench.servers.model import Question
 from workbench.text import Json
+from workbench.tui.dialogs.basic import Dialog, buttons
 from workbench.tui.keys import ACTIONS, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import styles
 from workbench.tui.widgets.checkbox import Checkbox, SelectionList
 from workbench.tui.widgets.clipboard import open_url
-from workbench.tui.widgets.dialogs import Dialog, buttons
 
 _MAX_FIELDS = 100
 

@@ -2,9 +2,9 @@
 
 from workbench.services.config import PendingTrust
 from workbench.text import plural
+from workbench.tui.dialogs.basic import Confirm
 from workbench.tui.messages import Notice
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import Confirm
 
 
 async def ask_for_trust(node: Connected, pending: list[PendingTrust]) -> bool:

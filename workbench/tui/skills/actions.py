@@ -19,11 +19,11 @@ from workbench.skills.model.skill import INSTALL_FOLDERS, MANIFEST, Skill, Skill
 from workbench.text import Json, compact, plural
 from workbench.tui import messages
 from workbench.tui.bridge import Bridge
+from workbench.tui.dialogs.basic import AskText, Choose, Confirm, EditJson
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.keys import key_of
 from workbench.tui.skills.card import Card, SkillChecks
 from workbench.tui.skills.dialogs import EditFile, ReviewChange
-from workbench.tui.widgets.dialogs import AskText, Choose, Confirm, EditJson
-from workbench.tui.widgets.picker import Choice, Picker, matching
 from workbench.tui.widgets.styled_text import Part
 
 T = TypeVar("T")

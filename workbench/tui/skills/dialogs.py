@@ -9,11 +9,11 @@ from workbench.errors import WorkbenchError
 from workbench.skills.model.results import EditResult
 from workbench.skills.model.skill import Skill
 from workbench.text import decode
+from workbench.tui.dialogs import find_replace
+from workbench.tui.dialogs.basic import Dialog, buttons, confirm_discard
 from workbench.tui.keys import action, hints, key_of
 from workbench.tui.view import opens_dialog
-from workbench.tui.widgets import find_replace
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import Dialog, buttons, confirm_discard
 from workbench.tui.widgets.python_area import PythonArea
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.text_pane import TextPane

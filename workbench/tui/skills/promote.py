@@ -16,10 +16,10 @@ from workbench.skills.model.manifest import is_name, name_like
 from workbench.skills.model.results import Candidate, Proposal
 from workbench.skills.model.skill import MANIFEST
 from workbench.tui import messages
+from workbench.tui.dialogs.basic import Confirm, Dialog
 from workbench.tui.keys import action, key_of
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import in_worker, styles
-from workbench.tui.widgets.dialogs import Confirm, Dialog
 from workbench.tui.widgets.rows import Rows
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.tab_strip import tab_strip

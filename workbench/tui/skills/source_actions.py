@@ -11,12 +11,12 @@ from workbench.skills.model.results import EditResult
 from workbench.skills.model.skill import Skill
 from workbench.text import plural
 from workbench.tui import messages
+from workbench.tui.dialogs.basic import Confirm
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.keys import key_of
 from workbench.tui.skills.actions import SkillActions
 from workbench.tui.skills.card import aliases_in, file_parts
 from workbench.tui.skills.dialogs import ReviewChange
-from workbench.tui.widgets.dialogs import Confirm
-from workbench.tui.widgets.picker import Choice, Picker, matching
 from workbench.tui.widgets.styled_text import Part
 
 T = TypeVar("T")

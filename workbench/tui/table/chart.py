@@ -11,11 +11,11 @@ from textual.widgets import Static
 from workbench.errors import WorkbenchError
 from workbench.tables.chart import Bar, Bars, Chart, ChartKind, figures
 from workbench.tables.rows import Table
+from workbench.tui.dialogs.basic import Dialog
 from workbench.tui.keys import action, hints
 from workbench.tui.table.plot import BarScale, colour_of, plot
 from workbench.tui.text import one_line
 from workbench.tui.view import in_worker, styles
-from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.rows import Rows
 
 

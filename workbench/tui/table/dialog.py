@@ -6,9 +6,9 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from workbench.tables.rows import Table
+from workbench.tui.dialogs.basic import Dialog
 from workbench.tui.keys import action, hints
 from workbench.tui.table.panel import TablePanel
-from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.styled_text import Part
 
 

@@ -206,7 +206,7 @@ class TablePanel(Widget, Connected):
 
     @opens_dialog
     async def action_export(self) -> None:
-        from workbench.tui.widgets.export import export_value
+        from workbench.tui.dialogs.export import export_value
 
         await export_value(self, await self._shown(), "rows.csv")
 
@@ -224,7 +224,7 @@ class TablePanel(Widget, Connected):
         await show_summary(self, await self._shown(), self.grid.column)
 
     async def action_column(self) -> None:
-        from workbench.tui.widgets.picker import Choice, Picker, matching
+        from workbench.tui.dialogs.picker import Choice, Picker, matching
 
         def go(name: str | None) -> None:
             if name is not None:

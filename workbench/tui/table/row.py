@@ -6,10 +6,10 @@ from rich.cells import cell_len
 
 from workbench.runs.output.text import split_blobs
 from workbench.tables.rows import Row
+from workbench.tui.dialogs.basic import Viewer
 from workbench.tui.keys import action
 from workbench.tui.table.columns import line_of, padded
 from workbench.tui.table.grid import Grid
-from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.styled_text import Part, value_part
 
 _MAX_LABEL = 28

@@ -9,9 +9,9 @@ from workbench.tables.cells import format_number
 from workbench.tables.rows import Table
 from workbench.tables.stats import ColumnSummary, summarise
 from workbench.text import plural
+from workbench.tui.dialogs.basic import Viewer
 from workbench.tui.table.columns import line_of, padded
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import Viewer
 from workbench.tui.widgets.styled_text import Part
 from workbench.tui.widgets.token_bars import bar
 

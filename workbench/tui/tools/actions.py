@@ -9,6 +9,7 @@ from workbench.errors import WorkbenchError
 from workbench.runs.model.record import RunRecord
 from workbench.services.config import Rule
 from workbench.text import Json, plural
+from workbench.tui.dialogs.basic import Confirm, Dialog, Viewer
 from workbench.tui.keys import key_of
 from workbench.tui.messages import InsertCall, Notice, Toast
 from workbench.tui.runs.result_tree import ResultDialog
@@ -19,7 +20,6 @@ from workbench.tui.table.dialog import TableDialog
 from workbench.tui.text import duration
 from workbench.tui.view import Connected
 from workbench.tui.widgets.clipboard import open_url
-from workbench.tui.widgets.dialogs import Confirm, Dialog, Viewer
 from workbench.tui.widgets.styled_text import Part
 
 Rules = dict[str, Rule | None]  # By tool id.

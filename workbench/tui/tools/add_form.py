@@ -10,13 +10,13 @@ from textual.widgets import Input, Label, Static
 from workbench.errors import CallError, WorkbenchError
 from workbench.servers.model import ServerStatus
 from workbench.services.server_config import NewServer, StoredServer
+from workbench.tui.dialogs.basic import ACCEPT, Choose, Confirm, Dialog, buttons
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.keys import key_of
 from workbench.tui.text import plain
 from workbench.tui.view import in_worker, styles
 from workbench.tui.widgets.checkbox import Checkbox
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import ACCEPT, Choose, Confirm, Dialog, buttons
-from workbench.tui.widgets.picker import Choice, Picker, matching
 
 _EXAMPLES = "uvx mcp-server-git\nhttps://mcp.example.com/mcp\n" + '{"mcpServers": {...}}'
 _LOG_LINES = 10

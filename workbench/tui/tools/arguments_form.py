@@ -10,9 +10,9 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Input, Label, OptionList, Static
 
 from workbench.errors import WorkbenchError
+from workbench.tui.dialogs.basic import ACCEPT, Dialog
 from workbench.tui.text import one_line, plain
 from workbench.tui.view import in_worker, styles
-from workbench.tui.widgets.dialogs import ACCEPT, Dialog
 
 Values = dict[str, str]
 Complete = Callable[[str, str, Values], Awaitable[list[str]]]  # A name, its text, and the others.

@@ -9,11 +9,11 @@ from workbench.runs.model.request import RunRequest
 from workbench.servers.output.details import content_text, prompt_arguments, prompt_signature
 from workbench.text import Json, plural
 from workbench.tokens.counting import count
+from workbench.tui.dialogs.basic import Dialog, Viewer
+from workbench.tui.dialogs.picker import Choice, Picker, matching
 from workbench.tui.tools.actions import result_dialog, returned
 from workbench.tui.tools.arguments_form import Argument, ArgumentsForm, Values
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import Dialog, Viewer
-from workbench.tui.widgets.picker import Choice, Picker, matching
 from workbench.tui.widgets.styled_text import Part
 
 

@@ -10,11 +10,11 @@ from workbench.servers.output.findings import Finding, Severity, findings_total,
 from workbench.services.agents import describe_import
 from workbench.services.server_config import StoredServer
 from workbench.text import plural
+from workbench.tui.dialogs.basic import AskText, Confirm, Viewer
 from workbench.tui.keys import key_of
 from workbench.tui.messages import Notice, Toast
 from workbench.tui.tools.add_form import AddServer
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import AskText, Confirm, Viewer
 from workbench.tui.widgets.styled_text import Part
 
 OnUndo = Callable[[StoredServer], object]

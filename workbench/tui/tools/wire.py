@@ -13,10 +13,10 @@ from workbench.servers.model import Direction
 from workbench.servers.output.wire import WireMessage, WireRow
 from workbench.services.server_dev import WireViewer
 from workbench.text import format_size, plural
+from workbench.tui.dialogs.basic import Dialog, Viewer
 from workbench.tui.keys import action, hints, key_of
 from workbench.tui.text import duration, one_line
 from workbench.tui.view import in_worker, styles
-from workbench.tui.widgets.dialogs import Dialog, Viewer
 from workbench.tui.widgets.rows import Rows, fitted, spread
 from workbench.tui.widgets.styled_text import Part, value_part
 from workbench.tui.widgets.text_pane import TextPane

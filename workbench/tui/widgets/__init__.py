@@ -1,1 +1,1 @@
-"""Widgets and dialogs that several views use."""
+"""Widgets that several views use."""

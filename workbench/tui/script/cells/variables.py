@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from workbench.runs.model.debug import Variable
 from workbench.text import plural
 from workbench.tui.debug.format import variable_line
+from workbench.tui.dialogs.basic import Dialog
 from workbench.tui.keys import key_of
-from workbench.tui.widgets.dialogs import Dialog
 from workbench.tui.widgets.rows import Rows
 
 

@@ -7,11 +7,11 @@ from textual.widgets.text_area import Selection
 
 from workbench.errors import WorkbenchError
 from workbench.text import plural
+from workbench.tui.dialogs.basic import AskText
+from workbench.tui.dialogs.form import Field, Form, yes_or_no
 from workbench.tui.keys import key_of
 from workbench.tui.messages import Toast
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import AskText
-from workbench.tui.widgets.form import Field, Form, yes_or_no
 
 _FIELDS = (
     Field("old", "Replace", "this text, in this letter case", exact=True),

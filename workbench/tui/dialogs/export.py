@@ -8,9 +8,9 @@ from typing import Any
 
 from workbench.errors import WorkbenchError
 from workbench.tables.export import ENDINGS, Export, prepare
+from workbench.tui.dialogs.basic import AskText, Confirm
 from workbench.tui.messages import Toast
 from workbench.tui.view import Connected
-from workbench.tui.widgets.dialogs import AskText, Confirm
 
 _TEXT_ENDINGS = (".txt", ".log")
 _FORMATS = f"The ending sets the format: {' '.join(ENDINGS)}"

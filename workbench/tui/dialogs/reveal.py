@@ -5,11 +5,11 @@ import asyncio
 from textual.app import ComposeResult
 
 from workbench.privacy.placeholders import PLACEHOLDER
+from workbench.tui.dialogs.basic import ACCEPT, Dialog, Viewer, buttons
 from workbench.tui.keys import key_of
 from workbench.tui.messages import Toast
 from workbench.tui.view import Connected
 from workbench.tui.widgets.code_area import CodeArea
-from workbench.tui.widgets.dialogs import ACCEPT, Dialog, Viewer, buttons
 
 _MAX_NAMED = 5
 

@@ -1,4 +1,4 @@
-"""Dialogs. In a worker: `answer = await self.app.push_screen_wait(Confirm(...))`."""
+"""The base dialog and the simple ones. In a worker: `await app.push_screen_wait(Confirm(...))`."""
 
 import json
 import re

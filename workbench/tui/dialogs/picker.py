@@ -9,9 +9,9 @@ from rich.text import Text
 from textual.widget import Widget
 from textual.widgets import Input, OptionList
 
+from workbench.tui.dialogs.basic import Dialog
 from workbench.tui.text import one_line
 from workbench.tui.view import styles
-from workbench.tui.widgets.dialogs import Dialog
 
 T = TypeVar("T")
 

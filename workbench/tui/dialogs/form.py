@@ -9,9 +9,9 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
 from workbench.errors import WorkbenchError
+from workbench.tui.dialogs.basic import Dialog
 from workbench.tui.text import plain
 from workbench.tui.view import styles
-from workbench.tui.widgets.dialogs import Dialog
 
 T = TypeVar("T")
 

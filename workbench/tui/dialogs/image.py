@@ -16,12 +16,12 @@ from workbench.project.folders import user_cache
 from workbench.runs.output.images import Image, Thumbnail
 from workbench.system import has_desktop
 from workbench.text import format_size
+from workbench.tui.dialogs.basic import Dialog
+from workbench.tui.dialogs.export import ask_for_path
 from workbench.tui.keys import action, hints, key_of
 from workbench.tui.messages import Toast
 from workbench.tui.view import in_worker, opens_dialog, styles
 from workbench.tui.widgets import clipboard
-from workbench.tui.widgets.dialogs import Dialog
-from workbench.tui.widgets.export import ask_for_path
 
 
 class _Picture(Widget, can_focus=True):
