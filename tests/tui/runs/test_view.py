@@ -80,6 +80,15 @@ async def test_the_cursor_follows_new_runs_only_from_the_top(project):
         await app.sees("second", "0000000001 · ok")
 
 
+async def test_a_reload_keeps_a_move_whose_message_has_not_arrived_yet(project):
+    journalled(project, {}, {})
+    async with watching(project) as (app, agent):
+        await app.sees("0000000001 · ok")
+        app.app.view.list.rows.place(1)
+        await agent.run("'newest'")
+        await app.sees("newest", "0000000000 · ok")
+
+
 async def test_a_long_history_is_paged_and_a_live_run_stays_on_top(project):
     async with watching(project) as (app, agent):
         await start(agent, "# still going\nimport asyncio\nawait asyncio.sleep(100)")

@@ -42,6 +42,7 @@ class RunList(Vertical, Connected):
         self.following = True
         self.rows: Rows[RunSummary] = Rows(_line)
         self._highlighted: str | None = None
+        self._cursor = 0  # The row that `following` and `_highlighted` were last set from.
         self._page = 0
         self._more = False
         self._landing: int | None = None  # The row to go to, once a new page has been read.
@@ -91,7 +92,11 @@ class RunList(Vertical, Connected):
         event.stop()
         if event.past_end:
             self.action_turn(event.past_end, 0 if event.past_end > 0 else 2 * PAGE)
-        self.following = self.rows.cursor == 0 and self._page == 0
+        self._note_cursor()
+
+    def _note_cursor(self) -> None:
+        self._cursor = self.rows.cursor
+        self.following = self._cursor == 0 and self._page == 0
         self._announce()
 
     async def _read(self) -> None:
@@ -106,6 +111,8 @@ class RunList(Vertical, Connected):
             runs = [*live.values(), *(run for run in stored if run.id not in live)]
         else:
             runs = [live.get(run.id, run) for run in stored]
+        if self.rows.cursor != self._cursor:  # Its `Moved` message is still on its way.
+            self._note_cursor()
         was = self.rows.current
         watching = was is not None and was.status.live
         place = next((at for at, run in enumerate(runs) if run.id == self._highlighted), None)
@@ -114,6 +121,7 @@ class RunList(Vertical, Connected):
         elif self.following and self.rows.has_focus and not watching:
             place = 0
         self.rows.show(runs, place)
+        self._cursor = self.rows.cursor
         if place is not None or self._highlighted is None:
             self._announce()
         self._retitle(len(stored))
