@@ -18,6 +18,7 @@ from workbench.errors import ConfigError
 from workbench.project.options import Options
 from workbench.sandbox import runtime
 from workbench.tui import preferences
+from workbench.tui.dialogs.picker import matching
 from workbench.tui.keys import ACTIONS
 from workbench.tui.messages import Notice, Toast
 from workbench.tui.shell import notices
@@ -63,6 +64,13 @@ async def test_help_and_the_palette_know_every_action(project):
         await app.press("escape")
         await app.command("search the tools")
         await app.until(lambda: app.app.focused and app.app.focused.id == "search")
+
+
+async def test_an_action_with_no_key_is_found_in_the_palette_by_its_label(project):
+    async with editing(project, "") as app:
+        offered = choices(app.app.view)
+        for choice in (choice for choice in offered if not choice.key):
+            assert choice in matching(offered, ACTIONS[choice.value].description)
 
 
 async def test_the_palette_leads_to_an_action_or_says_where_it_works(project):
