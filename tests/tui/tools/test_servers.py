@@ -178,6 +178,17 @@ async def test_a_suggestion_with_an_escape_sequence_is_not_offered(project):
         assert form.values == {"to": "tidy"}
 
 
+async def test_the_wire_does_not_report_a_subscription_as_unanswered(project):
+    async with empty(project) as app:
+        await app.press("f2", "W")
+        await app.sees("Calls from now on")
+        message = {"id": 1, "method": "subscriptions/listen"}
+        fields = vars(WireMessage.of(WireEvent(0, "notes", 1, Direction.SENT, message, 9), "you 1"))
+        await app.bridge.ask(app.app.view._wire._receive, "host", 1, fields)
+        await app.sees("listening")
+        assert "no answer" not in app.screen
+
+
 @pytest.mark.parametrize("size", SIZES, ids=str)
 async def test_the_wire_looks_as_stored(project, snapshot, size):
     call = {"method": "tools/call", "params": {"name": "find", "arguments": {"title": "[red]\x1b"}}}

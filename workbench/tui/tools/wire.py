@@ -160,9 +160,9 @@ class WireDialog(Dialog[None]):
         if first.direction is Direction.LOG:
             return left
         sizes = " ".join(f"{format_size(message.size):>7}" for message in row.messages)
-        waiting = "no answer" if row.is_request else ""
-        outcome = Text(waiting, "yellow") if row.ms is None else Text(duration(row.ms))
-        right = Text.assemble(("error " * row.failed, "red"), outcome, (f" {sizes:<15}", "dim"))
+        right = Text.assemble(
+            ("error " * row.failed, "red"), _outcome(row), (f" {sizes:<15}", "dim")
+        )
         return spread(left, right, width)
 
 
@@ -176,6 +176,14 @@ def _label(row: WireRow) -> Text:
         return one_line(first.text, "dim", 300)
     name = one_line(first.method or f"answer to {first.id}", "" if row.is_request else "cyan")
     return Text.assemble(name, " ", one_line(first.subject, "blue"))
+
+
+def _outcome(row: WireRow) -> Text:
+    if row.ms is not None:
+        return Text(duration(row.ms))
+    if row.first.method == "subscriptions/listen":  # It is answered only when it ends.
+        return Text("listening", "dim")
+    return Text("no answer" if row.is_request else "", "yellow")
 
 
 def _parts(row: WireRow) -> Iterator[Part]:
