@@ -1,10 +1,12 @@
 """A value read from files, and read again only when one of them changes."""
 
+import contextlib
 import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -13,6 +15,19 @@ Stamp = tuple[int, int, int] | None
 
 # File times advance in ticks, so a file this fresh may change again and keep its stamp.
 _TICK_NS = 20_000_000
+# Within `checking_once`: the caches that have been checked. Empty once the block has ended.
+_checked: ContextVar[set[object]] = ContextVar("checked")
+
+
+@contextlib.contextmanager
+def checking_once() -> Iterator[None]:
+    """Look at each file only once in this block, for a request that reads the config often."""
+    token = _checked.set(checked := {object()})
+    try:
+        yield
+    finally:
+        checked.clear()  # A task that was started in the block has inherited the set.
+        _checked.reset(token)
 
 
 class Watched(Generic[T]):
@@ -26,6 +41,10 @@ class Watched(Generic[T]):
         self._value: T | None = None
 
     def get(self) -> T:
+        if checked := _checked.get(None):
+            if self in checked and self._value is not None:
+                return self._value
+            checked.add(self)
         with self._lock:
             stamps = [_stamp(path) for path in self._paths]
             if self._value is None or stamps != self._stamps:

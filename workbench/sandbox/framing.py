@@ -20,3 +20,4 @@ class FrameKind(IntEnum):
     TOO_LARGE = 7
     UNLOADABLE = 8  # The compiled runtime is damaged, or for another processor.
     READY = 9
+    GUEST_FILE = 10  # To the guest. The body is the path of a file that holds the message.

@@ -28,6 +28,7 @@ from workbench.sandbox.runtime import Runtime
 from workbench.text import well_formed
 
 _MOUNT_POINTS = ("workspace", "tmp", "servers", "skills", "python", "packages")
+_MAX_INLINE_BYTES = 16 * 1024
 _NATIVE_MOUNT = "1"  # As wasm/guest/snapshot.py explains.
 _parse = json.JSONDecoder(parse_constant=str).decode
 _NATIVE_FRAME = re.compile(r"^ *\d+: +0x[0-9a-f]+ - (\w{1,80})\.cpython-[\w-]+\.so!", re.MULTILINE)
@@ -79,7 +80,7 @@ class Instance:
         self.busy = False  # In the middle of a job.
         self.wall_readings: list[int] = []  # Of the current job.
         self._home = private_folder(scratch)
-        self._folder_ids = itertools.count()
+        self._numbers = itertools.count()
         self._folder = scratch / "none"
         self._stdout: int | None = None
         self._writer: asyncio.StreamWriter | None = None
@@ -132,7 +133,7 @@ class Instance:
             if config.workspace and self._folder_is_clean():
                 (previous / "stdout").unlink()
             else:
-                self._folder = self._home / str(next(self._folder_ids))
+                self._folder = self._home / str(next(self._numbers))
                 self.tmp.mkdir(parents=True)
                 if config.workspace is None:
                     self.workspace.mkdir()
@@ -187,11 +188,11 @@ class Instance:
             "virtual_time": job.get("virtual_time", False),
         }
         # In one write, so that the worker wakes once.
-        self._write(_pack(FrameKind.RUN, options) + _pack(FrameKind.GUEST, job))
+        self._write(_pack(FrameKind.RUN, options) + self._for_guest(job))
 
     def send(self, message: HostMessage) -> None:
         if self.busy:
-            self._write(_pack(FrameKind.GUEST, message))
+            self._write(self._for_guest(message))
 
     def use_real_clock(self) -> None:
         """Drop the job's unused recorded readings of the wall clock. Send a message after it."""
@@ -252,6 +253,18 @@ class Instance:
             os.close(self._stdout)
             self._stdout = None
 
+    def _for_guest(self, message: HostMessage) -> bytes:
+        """Return a message's frame. A large one goes in a file, which is quicker."""
+        body = marshal.dumps(message, 4)
+        if len(body) <= _MAX_INLINE_BYTES:
+            return _frame(FrameKind.GUEST, body)
+        file = self._folder / f"message-{next(self._numbers)}"
+        try:
+            file.write_bytes(body)
+        except OSError as error:
+            raise StorageError(f"Cannot write to {self._home}: {error.strerror}.") from None
+        return _frame(FrameKind.GUEST_FILE, bytes(file))
+
     def _write(self, frames: bytes) -> None:
         if self._writer is not None and not self._writer.is_closing():
             self._writer.write(frames)
@@ -292,7 +305,10 @@ class Instance:
 
 
 def _pack(kind: FrameKind, message: Any) -> bytes:
-    body = marshal.dumps(message, 4)
+    return _frame(kind, marshal.dumps(message, 4))
+
+
+def _frame(kind: FrameKind, body: bytes) -> bytes:
     return HEADER.pack(kind, len(body)) + body
 
 

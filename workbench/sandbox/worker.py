@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import os
 import resource
 import select
 import shutil
@@ -22,7 +23,6 @@ from workbench.sandbox.protocol import MAX_CLOCK_READINGS
 
 # The version is the host's, not the guest's. Any other is silently ignored.
 _WALL_CLOCK = "wasi:clocks/wall-clock@0.2.12"
-_MAX_INLINE_BYTES = 16 * 1024  # A larger message reaches the guest sooner through a file.
 _MAX_OPEN_FILES = 512
 
 
@@ -159,13 +159,10 @@ class Worker:
         if kind == FrameKind.WALL_CLOCK:
             self._clock.drop_recorded()
             return self._receive(timeout)
-        if len(body) <= _MAX_INLINE_BYTES:
-            return body.decode("latin-1")
-        _set_limit(resource.RLIMIT_FSIZE, max(len(body), self._config["max_file_bytes"]))
-        with open(self._config["inbox"], "wb") as inbox:
-            inbox.write(body)
-        _set_limit(resource.RLIMIT_FSIZE, self._config["max_file_bytes"])
-        return "@"
+        if kind == FrameKind.GUEST_FILE:
+            os.replace(bytes(body), self._config["inbox"])
+            return "@"
+        return body.decode("latin-1")
 
     def _read(self) -> tuple[int, bytearray]:
         kind, size = HEADER.unpack(self._read_exactly(HEADER.size))

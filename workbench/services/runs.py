@@ -16,7 +16,6 @@ from workbench.live.debug_session import Start as Start
 from workbench.live.server_host import ServerHost
 from workbench.live.watcher import LiveRun as LiveRun
 from workbench.live.watcher import Watcher as Watcher
-from workbench.privacy.placeholders import PLACEHOLDER as PLACEHOLDER
 from workbench.privacy.redactor import Redactor
 from workbench.project.folders import Project
 from workbench.registry import ToolRegistry

@@ -22,7 +22,7 @@ from workbench.runs.calls.targets import Target, TargetResolver
 from workbench.runs.model import policy, results
 from workbench.runs.model.approval import ApprovalScope
 from workbench.runs.model.policy import PolicyAction, PolicyDecision
-from workbench.runs.model.record import Call, CallStatus, Outcome, RunError, RunStatus
+from workbench.runs.model.record import Call, CallStatus, Outcome, RunError, RunKind, RunStatus
 from workbench.runs.model.recording import RecordedCall, replay_key
 from workbench.runs.model.request import CallRequest, CallTarget, ResultForm
 from workbench.runs.model.source import USER_DENIED, WriteInDoubt
@@ -273,16 +273,15 @@ class CallPipeline:
         self._recorder.end_call(state)
         if state.result is None:
             return
+        if len(state.text) >= LARGE:
+            await asyncio.sleep(0)  # Counting starts first: unlike decoding, it releases the GIL.
         value = await offload_if_large(len(state.text), self._decode, request, state)
-        is_tool = request.target in (CallTarget.TOOL, CallTarget.FUNCTION)
-        is_json = request.form is ResultForm.VALUE and not results.is_binary(value)
-        if state.sent and is_tool and is_json:
-            self._shapes.learn(state.call.tool, value)
-        if self._mode is PrivacyMode.OUTPUT and len(state.text) < LARGE:
-            await without_blocking(self._learn_personal_data, value)
-        elif self._mode is PrivacyMode.OUTPUT:  # While the script works on it.
-            self._recorder.spawn(in_thread(self._learn_personal_data, value))
         state.value = value
+        learning = offload_if_large(len(state.text), self._learn, request, state)
+        if self._run.initial_record.kind is RunKind.CALL:
+            await learning
+        else:  # While the script works on it.
+            self._recorder.spawn(learning)
 
     def _decode(self, request: CallRequest, state: CallState) -> Any:
         value = results.decode(state.result or {}, request.form)
@@ -297,6 +296,16 @@ class CallPipeline:
         if results.is_binary(value):
             return [block if isinstance(block, tuple) else mask(block) for block in value]
         return mask(value)
+
+    def _learn(self, request: CallRequest, state: CallState) -> None:
+        """Remember a result's shape, and the personal data in it."""
+        value = state.value
+        is_tool = request.target in (CallTarget.TOOL, CallTarget.FUNCTION)
+        is_json = request.form is ResultForm.VALUE and not results.is_binary(value)
+        if state.sent and is_tool and is_json:
+            self._shapes.learn(state.call.tool, value)
+        if self._mode is PrivacyMode.OUTPUT:
+            self._learn_personal_data(value)
 
     def _learn_personal_data(self, value: Any) -> None:
         if results.is_binary(value):

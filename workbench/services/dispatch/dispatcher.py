@@ -12,6 +12,7 @@ from workbench.errors import (
     WorkbenchError,
 )
 from workbench.privacy.redactor import HINT_TOKENS, Redactor
+from workbench.project.watched_file import checking_once
 from workbench.runs.model.events import Waiting
 from workbench.runs.model.record import RunStatus
 from workbench.runs.model.request import RunRequest
@@ -75,10 +76,8 @@ class Dispatcher:
     ) -> Reply | RunHandle:
         """Return a tool's reply, or the run that it started. `options` apply to that run."""
         try:
-            if name not in _OWN and (tool_id := self.direct.id_of(name)):
-                return await self._start_call(tool_id, as_object(name, arguments), None, options)
             if name not in _OWN:
-                raise no_such_tool(name)
+                return await self._start_direct(name, arguments, options)
             given = validated(name, arguments)
             _log.debug("Dispatching %s", name)
             if name == "search_tools":
@@ -96,9 +95,10 @@ class Dispatcher:
             request = replace(options, **given)
             if not resumed:
                 await self._runs.refuse_if_resent(request)
-            return await self._runs.start(
-                self._runs.resume(resumed, request) if resumed else request
-            )
+            with checking_once():
+                return await self._runs.start(
+                    self._runs.resume(resumed, request) if resumed else request
+                )
         except WorkbenchError as error:
             return self.text_reply(str(error), is_error=True)
 
@@ -179,6 +179,13 @@ class Dispatcher:
         counting.unload()
         gc.collect()
         return_free_memory()
+
+    async def _start_direct(self, name: str, given: Json | str, options: RunRequest) -> RunHandle:
+        with checking_once():
+            if not (tool_id := self.direct.id_of(name)):
+                raise no_such_tool(name)
+            arguments = given if isinstance(given, dict) else as_object(name, given)
+            return await self._start_call(tool_id, arguments, None, options)
 
     async def _start_call(
         self, tool_id: str, arguments: Json, timeout: float | None, options: RunRequest
