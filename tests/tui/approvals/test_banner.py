@@ -52,6 +52,7 @@ async def test_a_review_shows_a_diff_sql_the_line_and_earlier_writes(project, sn
         run = await start(agent, EDITING)
         await review(app)
         await app.sees("-    return 0", "+    return sum(rows)", "7 calls of mock__append")
+        await app.until(lambda: "█ a" not in app.screen)  # The banner's next tick hides its keys.
         assert_snapshot(snapshot, app, run.id, hide=r"(?m)(?<=^│ )\d\d:")
 
 
