@@ -48,7 +48,7 @@ def after_key(terminal: Terminal, key: str, wanted: str) -> Measured:
 async def call(options: list[str], tool: str, arguments: dict[str, str], times: int = 1) -> None:
     async with over_stdio([*options, "--direct", "*"]) as client:
         for number in range(1, times + 1):
-            given = arguments or {"n": f"call {number} of {times}"}
+            given = arguments or {"n": f"call-{number}-end"}
             await expect(client, tool, given, "call|orders")
 
 
@@ -80,7 +80,7 @@ def wire(root: Path, size: int) -> Measured:
         terminal.rest(1)
         if b"missed" in terminal.written:
             raise RuntimeError("The view missed messages.")
-        return after_key(terminal, f'\x1b[200~"call {size} of\x1b[201~', "1 of ")
+        return after_key(terminal, f"\x1b[200~call-{size}-end\x1b[201~", "1 of ")
 
 
 def skill_list(root: Path, size: int) -> Measured:
@@ -88,7 +88,7 @@ def skill_list(root: Path, size: int) -> Measured:
     options = project_at(root)
     skills.add_skills(Project(root), size)
     with started(options, "") as terminal:
-        return after_key(terminal, F6, "team-0")
+        return after_key(terminal, F6, "chart-0")
 
 
 VIEWS: dict[str, tuple[Callable[[Path, int], Measured], int]] = {

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 
 from workbench.audit.model import Report, ToolUse, Totals
 from workbench.text import plural, visible
@@ -13,8 +14,19 @@ from workbench.tokens.counting import ENCODING
 Row = tuple[str | int, ...]
 
 
+class TableKind(IntEnum):
+    """In the order in which the app shows them."""
+
+    CHANGES = auto()
+    TOOLS = auto()
+    CHAINS = auto()
+    COPIES = auto()
+    UNUSED = auto()
+
+
 @dataclass(frozen=True)
 class Table:
+    kind: TableKind
     title: str
     header: tuple[str, ...]
     rows: Sequence[Row]
@@ -45,26 +57,31 @@ def tables(report: Report) -> list[Table]:
 
     sections = [
         Table(
+            TableKind.CHANGES,
             "Before and after",
             ("Measure", "Before", "After", "Change"),
             list(_changes(report.before.totals, report.totals)) if report.before else [],
         ),
         Table(
+            TableKind.TOOLS,
             "Heaviest tools",
             ("Tool", "Calls", "Results", "%", "Largest", "Arguments"),
             [(u.tool, u.calls, u.tokens, share(u), u.largest, u.argument_tokens) for u in uses],
         ),
         Table(
+            TableKind.UNUSED,
             f"Definitions never used: {unused} in every request that offers them",
             ("Tool", "Tokens"),
             [(definition.tool, definition.tokens) for definition in report.unused],
         ),
         Table(
+            TableKind.COPIES,
             "Results copied into another call",
             ("From", "To", "Argument", "Times", "Est. tokens"),
             [(c.source, c.target, c.argument, c.count, c.tokens) for c in report.copies],
         ),
         Table(
+            TableKind.CHAINS,
             "Repeated chains",
             ("No.", "Times", "Tokens", "Tools"),
             [(n, c.count, c.tokens, " → ".join(c.tools)) for n, c in enumerate(report.chains, 1)],

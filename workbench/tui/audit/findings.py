@@ -13,7 +13,6 @@ from workbench.tui.widgets.rows import fitted
 from workbench.tui.widgets.token_bars import bar
 
 _FEW = 5
-_ORDER = ("Measure", "Tool Calls", "No.", "From", "Tool Tokens")  # By how their headers begin.
 _WEIGHTS = ("Results", "Tokens", "Est. tokens")
 _BAR = 12
 
@@ -26,19 +25,13 @@ class Line:
 
 
 def lines_of(report: Report, unfolded: Collection[str], width: int) -> Iterator[Line]:
-    def place(table: output.Table) -> int:
-        header = " ".join(table.header)
-        return next(
-            (at for at, start in enumerate(_ORDER) if header.startswith(start)), len(_ORDER)
-        )
-
-    for table in sorted(output.tables(report), key=place):
+    for table in sorted(output.tables(report), key=lambda table: table.kind):
         rows = table.rows if table.title in unfolded else table.rows[:_FEW]
         yield Line(one_line(table.title, "bold"))
-        header, *body = _laid_out(table.header, rows, width)
+        header, *body = _laid_out(table, rows, width)
         header.style = "bright_black"
         yield Line(header)
-        chains = report.chains if table.header[0] == "No." else ()
+        chains = report.chains if table.kind is output.TableKind.CHAINS else ()
         for at, text in enumerate(body):
             yield Line(text, chains[at] if chains else None)
         if left := len(table.rows) - len(rows):
@@ -49,18 +42,17 @@ def lines_of(report: Report, unfolded: Collection[str], width: int) -> Iterator[
             yield Line(Text(line, "bright_black"))
 
 
-def _laid_out(header: tuple[str, ...], rows: Collection[output.Row], width: int) -> list[Text]:
+def _laid_out(table: output.Table, rows: Collection[output.Row], width: int) -> list[Text]:
     """Lay out a table. Numbers keep their width, names share the rest, and bars fill any gap."""
+    header = table.header
     cells = [
         [one_line(cell if isinstance(cell, str) else f"{cell:,}") for cell in row]
         for row in (header, *rows)
     ]
     sizes = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
     first = next(iter(rows))
-    names = [
-        at for at, cell in enumerate(first) if isinstance(cell, str) and header[at] != "Change"
-    ]
-    names = names[:1] if header[0] == "Measure" else names
+    names = [at for at, cell in enumerate(first) if isinstance(cell, str)]
+    names = names[:1] if table.kind is output.TableKind.CHANGES else names
     room = width - 2 * (len(sizes) - 1)
     for at in names:
         sizes[at] = min(sizes[at], width)
