@@ -10,6 +10,7 @@ from unittest import mock
 from rich.cells import cell_len
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from textual import events
+from textual._context import visible_screen_stack
 
 from tests.support.bench import mock_options
 from workbench.tui.app import WorkbenchApp
@@ -28,6 +29,7 @@ class Driver:
     @property
     def screen(self):
         """The text on the screen, dialogs included."""
+        visible_screen_stack.set(self.app._background_screens)  # Or a dialog may hide them.
         strips = self.app.screen._compositor.render_strips()
         screen = "\n".join(strip.text.rstrip() for strip in strips)
         self._seen.add(screen)
