@@ -126,6 +126,21 @@ async def test_after_kill_9_the_agent_picks_up_its_work(words, project, journal)
     assert len(received(project)) == 2 and journal.record(run_id(output)).agent == "named"
 
 
+async def test_every_direct_call_that_was_sent_is_on_record_after_kill_9(words, project, journal):
+    async with by_hand([*words, "--direct", "*"]) as (process, _):
+        send(process, "tools/list")
+        await process.stdout.readline()
+        for number in range(300):
+            tool = "mock__append" if number % 2 else "mock__echo"
+            send(process, "tools/call", name=tool, arguments={"item": str(number)})
+        for _ in range(20):
+            await process.stdout.readline()
+        process.kill()
+    recorded = {call.arguments["item"] for _, _, call in journal.sent_calls()}
+    reached = {arguments["item"] for _, arguments in received(project)}
+    assert reached and reached <= recorded
+
+
 async def test_with_no_servers_there_is_no_demo_and_the_project_is_left_alone(project):
     async with over_stdio([]) as client:
         assert "No server is configured" in await use(client, "search_tools", query="sheet")
