@@ -255,7 +255,7 @@ class Instance:
 
     def _for_guest(self, message: HostMessage) -> bytes:
         """Return a message's frame. A large one goes in a file, which is quicker."""
-        body = marshal.dumps(message, 4)
+        body = marshal.dumps(cast(Any, message), 4)
         if len(body) <= _MAX_INLINE_BYTES:
             return _frame(FrameKind.GUEST, body)
         file = self._folder / f"message-{next(self._numbers)}"
