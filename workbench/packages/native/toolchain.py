@@ -19,10 +19,12 @@ DOWNLOAD_MB = 170
 _CPYTHON = "linux-64/python-3.14.0-h32b2ec7_103_cp314.conda"
 _CPYTHON_SHA256 = "0b2b29d9de342b1a5fb4ef38dcce6e8d5edcd51f6f3dd29e62bca1f58a217d5d"
 _CHANNEL_VARIABLE = "MCP_WORKBENCH_CONDA_CHANNEL"
+# It skips Python's shutdown, since it has been seen to crash after a complete download.
 _FETCH = """\
-import asyncio, pathlib, sys, rattler, rattler.package_streaming as packages
+import asyncio, os, pathlib, sys, rattler, rattler.package_streaming as packages
 url = rattler.Channel(sys.argv[1]).base_url + sys.argv[2]
 asyncio.run(packages.download_to_path(rattler.Client(), url, pathlib.Path(sys.argv[3])))
+os._exit(0)
 """
 _EXTRACT = """\
 import pathlib, sys, rattler.package_streaming as packages
