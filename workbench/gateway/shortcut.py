@@ -1,4 +1,4 @@
-"""Serves a stdio client's tool calls without the SDK's dispatcher, which doubles their cost.
+"""Serves a stdio client's tool calls without the SDK's dispatcher, to answer them sooner.
 
 The SDK serves every other message, and decides who the client is. A call takes the shortcut only
 if it is well formed, and names the same revision, client and capabilities as a request that the SDK
@@ -21,7 +21,10 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.server.runner import modern_error_data
 from mcp.server.session import ServerSession
 from mcp.shared.dispatcher import CallOptions, coerce_request_id
-from mcp.shared.jsonrpc_dispatcher import cancelled_request_id_from_params
+from mcp.shared.jsonrpc_dispatcher import (
+    cancelled_request_id_from_params,
+    progress_token_from_params,
+)
 from mcp_types.methods import serialize_server_result
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel
@@ -100,7 +103,7 @@ class Shortcut:
         return False
 
     async def _answer(self, key: types.RequestId, params: Json, connection: Connection) -> None:
-        channel = _Channel(connection, as_dict(params.get("_meta")).get("progressToken"))
+        channel = _Channel(connection, progress_token_from_params(params))
         session = ServerSession(cast(Any, channel), connection)
         context = Context(
             session=session,

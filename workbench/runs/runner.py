@@ -110,7 +110,7 @@ class Runner:
         if not counting.is_loaded() and (self._tokenizer is None or self._tokenizer.done()):
             self._tokenizer = asyncio.create_task(_load_tokenizer())
         code, args = clean_code(request.code), plain_arguments(request.args, "args")
-        if code != request.code or args or request.args:
+        if code != request.code or args:
             request = replace(request, code=code, args=args)
         source = request.source()
         record = RunRecord(
@@ -203,8 +203,6 @@ class Runner:
             except Exception as error:
                 outcome = run.outcome_of(error)
             run.stopwatch.hold()
-            if run.early and outcome.status is RunStatus.OK:
-                await self._answer_early(run, recorder)
             # Masking a script's output may read its results back from the journal.
             await recorder.drain(finishing=run.initial_record.kind is RunKind.CALL)
             record = await self._finalizer.finalize(run, recorder, outcome)
@@ -235,11 +233,10 @@ class Runner:
             self._prune_and_alert(record)
 
     async def _answer_early(self, run: RunState, recorder: RunRecorder) -> None:
-        """Let a lone call's caller go on, since finishing the record takes as long as the call."""
+        """Let a lone call's caller go on, without waiting for the record to be finished."""
         saved = await recorder.wait_for_writes()
         plain = not (run.notes or run.codec.notes or run.source.parent or run.aborted.done())
-        small = run.result and len(results.text_of(run.result)) < LARGE
-        if saved and plain and small and run.answer_early(run.result):
+        if saved and plain and run.answer_early(run.result):
             await asyncio.sleep(_ANSWER_SECONDS)
 
     async def _run_script(self, run: RunState, recorder: RunRecorder) -> Outcome:
@@ -267,6 +264,9 @@ class Runner:
         run.result = state.result
         if state.error is not None:
             return Outcome(RunStatus.ERROR, error=RunError("ToolError", state.error))
+        if run.early and state.result and len(state.text) < LARGE:
+            with run.stopwatch.held():
+                await self._answer_early(run, recorder)
         return Outcome(RunStatus.OK, results.as_json(state.value))
 
     def _pipeline(self, run: RunState, recorder: RunRecorder) -> CallPipeline:

@@ -119,7 +119,9 @@ class RunHandle:
     @property
     def is_ending(self) -> bool:
         """Whether its result was given early, and only its record is left to finish."""
-        return self._state.answered_early and not self._state.finished.done()
+        early = self._state.early  # It gets None only as the run finishes.
+        given = early is not None and early.done() and not early.cancelled()
+        return given and not self._state.finished.done()
 
     def when_ended(self, callback: Callable[[], None]) -> None:
         self._state.finished.add_done_callback(lambda _: callback())

@@ -61,7 +61,6 @@ class RunState:
         self.reveal_hint = ""  # The line about `reveal`, if its output has it.
         self.result: Json | None = None  # Of a run that is one call, in the protocol's form.
         self.early: asyncio.Future[Json | None] | None = None  # For a caller who wants it at once.
-        self.answered_early = False
         # Without the calls and the wall clock, which have their own tables in the journal.
         self.recording = Recording(
             seed=source.seed(), timeout=limits.timeout, memory_mb=limits.memory_mb
@@ -120,7 +119,6 @@ class RunState:
         if self.early is None or self.early.done():
             return False
         self.early.set_result(result)
-        self.answered_early = result is not None
         return True
 
     def abort(self, outcome: Outcome) -> None:

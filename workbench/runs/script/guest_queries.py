@@ -58,9 +58,8 @@ class GuestQueries(Queries):
         with self._run.stopwatch.held():
             problems = await checker.problems(uses, connect=True)
         self.errors = [problem for problem in problems if problem.severity is Severity.ERROR]
-        for warning in [problem for problem in problems if problem not in self.errors][
-            :_MAX_WARNINGS
-        ]:
+        warnings = [problem for problem in problems if problem not in self.errors]
+        for warning in warnings[:_MAX_WARNINGS]:
             self._run.note(f"Warning: {warning}")
         return not self.errors
 
