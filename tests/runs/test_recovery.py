@@ -435,3 +435,25 @@ def test_redacting_in_pieces_equals_redacting_the_whole(secrets, pieces):
     assert "".join(pieces).endswith(rest)
     whole = redacted("".join(pieces), secrets)
     assert shown + redacted(rest, secrets) == whole
+
+
+@pytest.mark.parametrize("tool", ["run_script", "call_tool"])
+@pytest.mark.parametrize("told", ["the caller", "a watcher", "a client that does not wait"])
+async def test_a_run_is_in_the_journal_before_anyone_is_told_its_id(
+    open_bench, project, tool, told
+):
+    bench = open_bench(agent="robot")
+    watcher = await open_bench().watch() if told == "a watcher" else None
+    await bench.run("1")  # Only a journal that has been written to puts a write off.
+    if told != "the caller":
+        bench.dispatcher.answer_within = None if watcher else 0.001
+        given = {"code": "2"} if tool == "run_script" else {"name": "mock__items"}
+        handle = await bench.dispatcher.start(tool, given, RunRequest(""))
+    elif tool == "run_script":
+        handle = await bench.start(RunRequest("2"))
+    else:
+        handle = await bench.runs.start_call("mock__items", {})
+    assert stored(project, handle.id).status == "running"
+    await handle.wait()
+    if watcher:
+        await watcher.close()

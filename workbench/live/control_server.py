@@ -93,6 +93,7 @@ class ControlServer:
             peer.send({"hello": self._endpoint.name})
             if message.get("questions"):
                 self.questions.peers.add(peer)
+            self._runner.save_begun()
             for run in self._runner.live.values():
                 peer.send(protocol.encode(events.Started(run.id, run.snapshot())))
                 if run.approvals.waiting:
@@ -127,8 +128,10 @@ class ControlServer:
             self._debuggers.pop(event.run_id, None)
         if not self._watchers:
             return
-        message = protocol.encode(event)
-        catcher = self._catch(event) if isinstance(event, events.Started) else None
+        message, catcher = protocol.encode(event), None
+        if isinstance(event, events.Started):
+            self._runner.save_begun()  # A watcher may look the run up as soon as it hears of it.
+            catcher = self._catch(event)
         for peer in self._watchers:
             if not (isinstance(event, events.Printed) and peer.backlog > MB):
                 peer.send(message | {"caught": True} if peer is catcher else message)

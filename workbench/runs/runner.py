@@ -86,8 +86,10 @@ class Runner:
         self._alerted = 0.0
         self._heartbeat: asyncio.TimerHandle | None = None
 
-    def start(self, request: RunRequest, listener: Listener | None = None) -> RunState:
-        return self.launch(request, listener, self._run_script, RunKind.SCRIPT)
+    def start(
+        self, request: RunRequest, listener: Listener | None = None, *, journal_later: bool = False
+    ) -> RunState:
+        return self.launch(request, listener, self._run_script, RunKind.SCRIPT, journal_later)
 
     def start_call(
         self,
@@ -96,17 +98,28 @@ class Runner:
         options: RunRequest,
         listener: Listener | None = None,
         target: CallTarget = CallTarget.TOOL,
+        *,
+        journal_later: bool = False,
     ) -> RunState:
         """Start one call, with no sandbox. Its record's code is a script that does the same."""
         arguments = plain_arguments(arguments, "The arguments")
         call = CallRequest(target, well_formed(tool_id), arguments, line=1)
-        request = replace(options, code=call.code)
-        return self.launch(request, listener, functools.partial(self._run_call, call), RunKind.CALL)
+        request, work = replace(options, code=call.code), functools.partial(self._run_call, call)
+        return self.launch(request, listener, work, RunKind.CALL, journal_later)
 
     def launch(
-        self, request: RunRequest, listener: Listener | None, work: Work, kind: RunKind
+        self,
+        request: RunRequest,
+        listener: Listener | None,
+        work: Work,
+        kind: RunKind,
+        journal_later: bool = False,
     ) -> RunState:
-        """Start `work` as a run. Raises first if the request is invalid or cannot be journalled."""
+        """Start `work` as a run. Raises first if the request is invalid or cannot be journalled.
+
+        With `journal_later`, a lone call is saved with its own row, and a script as it goes to the
+        guest. Until then no other process can find the run, so call `save_begun` before naming it.
+        """
         if not counting.is_loaded() and (self._tokenizer is None or self._tokenizer.done()):
             self._tokenizer = asyncio.create_task(_load_tokenizer())
         code, args = clean_code(request.code), plain_arguments(request.args, "args")
@@ -133,9 +146,7 @@ class Runner:
         codec.read_script(code, args, exact=source.is_exact).store(run.recording)
         writer = None
         if source.journalled:
-            # A lone call is saved with its own row, and an agent's script as it goes to the guest.
-            later = kind is RunKind.CALL or limits.for_agent
-            writer = self._journal.begin(record, run.recording, later=later)
+            writer = self._journal.begin(record, run.recording, later=journal_later)
         recorder = RunRecorder(run, writer, self._redactor)
         if writer:
             run.listeners += self.listeners
@@ -148,6 +159,10 @@ class Runner:
         _log.debug("Run %s: started, as a %s", run.id, record.kind)
         run.emit(Started(run.id, record))
         return run
+
+    def save_begun(self) -> None:
+        """Save the runs that were started with `journal_later`, and are not saved yet."""
+        self._journal.save_begun()
 
     async def execute(
         self, run: RunState, recorder: RunRecorder, instance: Instance, filename: str = SCRIPT

@@ -72,10 +72,16 @@ class RunService:
     approver: Approver | None = None  # For requests that bring none.
 
     async def start(
-        self, request: RunRequest, listener: Listener | None = None, *, reveal: bool = False
+        self,
+        request: RunRequest,
+        listener: Listener | None = None,
+        *,
+        reveal: bool = False,
+        journal_later: bool = False,
     ) -> RunHandle:
+        """Start a script. `journal_later` is for a caller who tells nobody its id at once."""
         await self._prepare(reveal)
-        run = self._runner.start(self._as_caller(request), listener)
+        run = self._runner.start(self._as_caller(request), listener, journal_later=journal_later)
         return RunHandle(run, None if reveal else self._mask)
 
     async def start_call(
@@ -87,6 +93,7 @@ class RunService:
         *,
         reveal: bool = False,
         target: CallTarget = CallTarget.TOOL,
+        journal_later: bool = False,
     ) -> RunHandle:
         """Start one direct call, as a run of its own. The code of `options` is not used.
 
@@ -94,7 +101,9 @@ class RunService:
         """
         await self._prepare(reveal)
         options = self._as_caller(options or RunRequest(""))
-        run = self._runner.start_call(tool_id, arguments, options, listener, target)
+        run = self._runner.start_call(
+            tool_id, arguments, options, listener, target, journal_later=journal_later
+        )
         return RunHandle(run, None if reveal else self._mask)
 
     async def repl(self) -> Repl:

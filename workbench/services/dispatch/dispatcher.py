@@ -97,7 +97,8 @@ class Dispatcher:
                 await self._runs.refuse_if_resent(request)
             with checking_once():
                 return await self._runs.start(
-                    self._runs.resume(resumed, request) if resumed else request
+                    self._runs.resume(resumed, request) if resumed else request,
+                    journal_later=not self.answer_within,  # That may name the run at any moment.
                 )
         except WorkbenchError as error:
             return self.text_reply(str(error), is_error=True)
@@ -191,7 +192,12 @@ class Dispatcher:
         self, tool_id: str, arguments: Json, timeout: float | None, options: RunRequest
     ) -> RunHandle:
         timeout = self._config.call_seconds(tool_id) if timeout is None else timeout
-        return await self._runs.start_call(tool_id, arguments, replace(options, timeout=timeout))
+        return await self._runs.start_call(
+            tool_id,
+            arguments,
+            replace(options, timeout=timeout),
+            journal_later=not self.answer_within,
+        )
 
     def _with_instructions(self, reply: Reply, name: str, agent: str | None) -> Reply:
         tool = self.direct.listed_as(name) or self._tools.catalog.get(name)
