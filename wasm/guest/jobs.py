@@ -61,7 +61,8 @@ def boot() -> None:
 
 
 def run() -> str:
-    job = cast(Job, channel.receive(channel.FOREVER))
+    if (job := cast("Job | None", channel.receive(channel.FOREVER))) is None:
+        return ""  # The host has discarded this spare instance.
     channel.controls.clear()
     try:
         if job["op"] == "list_variables":

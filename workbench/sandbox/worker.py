@@ -66,6 +66,8 @@ class Worker:
         self._clock = WallClock([], virtual=False)
         self._store: wasmtime.Store | None = None
         self._failure = ""
+        self._has_job = False
+        self._next_config: dict[str, Any] | None = None
         self._engine = make_engine()
         try:
             self._component = component.Component.deserialize_file(self._engine, compiled)
@@ -91,12 +93,35 @@ class Worker:
 
     def serve(self) -> None:
         while True:
+            if self._next_config is not None:
+                config, self._next_config = self._next_config, None
+                self._prepare(config)
+                if not self._failure:
+                    self._run()  # Entering the guest is slow, so it waits for its job in there.
+            elif self._wait_for_job():
+                self._run()
+
+    def _wait_for_job(self) -> bool:
+        """Return True when a job begins, or False if the host wants a fresh instance instead."""
+        while True:
             kind, body = self._read()
             # A frame for a guest that has ended is dropped here, so no later run sees it.
             if kind == FrameKind.PREPARE:
-                self._prepare(marshal.loads(body))
-            elif kind == FrameKind.RUN:
-                self._run(marshal.loads(body))
+                self._next_config = marshal.loads(body)
+                return False
+            if kind == FrameKind.RUN:
+                break
+        if self._failure:  # The workspace may have been missing for a moment, as it was cleaned.
+            self._prepare(self._config)
+        if self._failure:
+            self._fail(FrameKind.TRAPPED, self._failure)
+        options = marshal.loads(body)
+        self._clock = WallClock(options["wall_readings"], virtual=options["virtual_time"])
+        self._max_message_bytes = options["max_message_bytes"]
+        # The host stops its own clock while a run waits for a person; this one never stops.
+        signal.setitimer(signal.ITIMER_PROF, options["cpu_seconds"])
+        self._has_job = True
+        return True
 
     def _prepare(self, config: dict[str, Any]) -> None:
         if self._store is not None:
@@ -120,21 +145,15 @@ class Worker:
         except (wasmtime.WasmtimeError, wasmtime.Trap) as error:
             self._failure = str(error)
 
-    def _run(self, options: dict[str, Any]) -> None:
-        if self._failure:  # The workspace may have been missing for a moment, as it was cleaned.
-            self._prepare(self._config)
-        if self._failure:
-            self._fail(FrameKind.TRAPPED, self._failure)
-        self._clock = WallClock(options["wall_readings"], virtual=options["virtual_time"])
-        self._max_message_bytes = options["max_message_bytes"]
-        # The host stops its own clock while a run waits for a person; this one never stops.
-        signal.setitimer(signal.ITIMER_PROF, options["cpu_seconds"])
+    def _run(self) -> None:
         try:
             result = self._call("run")
         except Exception as error:
             self._fail(FrameKind.TRAPPED, str(error))
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        self._relay(FrameKind.ENDED, result)
+        if self._has_job:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            self._relay(FrameKind.ENDED, result)
+            self._has_job = False
 
     def _call(self, name: str) -> Any:
         assert self._store is not None
@@ -153,6 +172,8 @@ class Worker:
         self._write(kind, message.encode())
 
     def _receive(self, timeout: float) -> str:
+        if not (self._has_job or self._wait_for_job()):
+            return ""
         if timeout >= 0 and not self._poll.poll(min(timeout, 3600) * 1000):
             return ""
         kind, body = self._read()
