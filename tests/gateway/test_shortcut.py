@@ -115,7 +115,7 @@ async def test_the_answers_are_those_of_the_sdk(serving, monkeypatch, revision):
         await client.ask("tools/call", calls[0])  # Only this answer has the line about `reveal`.
         quick = [await client.ask("tools/call", call) for call in calls + MALFORMED]
         assert len(taken) == 1 + len(calls)
-        monkeypatch.setattr(shortcut.Shortcut, "_take", lambda *_: False)
+        monkeypatch.setattr(shortcut.Shortcut, "take", lambda *_: False)
         assert quick == [await client.ask("tools/call", call) for call in calls + MALFORMED]
     assert quick[0][0]["result"]["content"][0]["text"] == "é [EMAIL_1]"
     assert all("error" in messages[-1] for messages in quick[len(calls) :])

@@ -15,7 +15,6 @@ import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +35,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from workbench.errors import WorkbenchError
+from workbench.frozen import replace
 from workbench.gateway import approval_form, wire
 from workbench.gateway.agent_inputs import AgentInputs, Context
 from workbench.gateway.progress import Progress
@@ -162,6 +162,7 @@ class PendingRun:
         self._followers.append(context)
         self._followed.set()
         try:
+            await asyncio.sleep(0)  # A new run sends its call or its job first.
             while not self.reply.done():
                 if (left := deadline - time.monotonic()) <= 0:
                     self.outlived = True

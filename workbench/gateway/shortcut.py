@@ -61,12 +61,13 @@ class Shortcut:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         async for line in self._client:
-            if not self._take(line):
+            if not self.take(line):
                 yield line
         await self.close()
 
     async def close(self) -> None:
         """Cancel the calls under way, and tell the client."""
+        self._known = None
         for task in self._tasks:
             task.cancel()
         if self._tasks:
@@ -79,7 +80,7 @@ class Shortcut:
             self._known = _envelope(ctx.params), connection
         return result
 
-    def _take(self, line: str) -> bool:
+    def take(self, line: str) -> bool:
         """Start to serve a message. Return False if it is for the SDK."""
         try:
             message = pydantic_core.from_json(line)

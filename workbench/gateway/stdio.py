@@ -5,7 +5,7 @@ The SDK's own transport uses a thread for every read and write, and a signal can
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, cast
 
 import anyio
@@ -23,7 +23,10 @@ class StdioStreams:
     """Takes over stdin and stdout. Whatever else is printed then goes to stderr."""
 
     def __init__(self) -> None:
+        # Is offered each line as it arrives, unless earlier ones wait. True means that it took it.
+        self.take: Callable[[str], bool] | None = None
         self._incoming, self._outgoing = os.dup(0), os.dup(1)
+        self._begun: list[bytes] = []
         self._unsent = bytearray()
         self._may_block = can_wait_for(self._incoming)
         with open(os.devnull) as nothing:
@@ -33,27 +36,35 @@ class StdioStreams:
             os.set_blocking(self._outgoing, False)
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        begun: list[bytes] = []
-        async for chunk in self._chunks():
-            *ended, rest = chunk.split(b"\n")
-            for end in ended:
-                line, begun = b"".join([*begun, end]), []
-                if line.strip():
-                    yield line.decode("utf-8-sig", "replace")
-            begun.append(rest)
-
-    async def _chunks(self) -> AsyncIterator[bytes]:
         if not self._may_block:
             while chunk := self._read():
-                yield chunk
+                for text in self._split(chunk):
+                    yield text
             return
-        loop, chunks = asyncio.get_running_loop(), asyncio.Queue[bytes]()
-        loop.add_reader(self._incoming, lambda: chunks.put_nowait(self._read()))
+        loop, lines = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+
+        def receive() -> None:
+            if not (chunk := self._read()):
+                lines.put_nowait(None)
+            for text in self._split(chunk):
+                if not (self.take and lines.empty() and self.take(text)):
+                    lines.put_nowait(text)
+
+        loop.add_reader(self._incoming, receive)
         try:
-            while chunk := await chunks.get():
-                yield chunk
+            while line := await lines.get():
+                yield line
         finally:
             loop.remove_reader(self._incoming)
+
+    def _split(self, chunk: bytes) -> list[str]:
+        """Return the lines that a chunk completes, except blank ones."""
+        *ended, rest = chunk.split(b"\n")
+        if ended:
+            ended[0], self._begun = b"".join([*self._begun, ended[0]]), []
+        self._begun.append(rest)
+        texts = (line.decode(errors="replace").removeprefix("\ufeff") for line in ended)
+        return [text for text in texts if text.strip()]
 
     def _read(self) -> bytes:
         try:
@@ -78,7 +89,10 @@ class StdioStreams:
 
 async def serve(server: Server[Any], streams: Streams | None = None) -> None:
     """Serve until the client closes its end."""
-    client = Shortcut(Unbatched(streams or StdioStreams()), server)
+    streams = streams or StdioStreams()
+    client = Shortcut(Unbatched(streams), server)
+    if isinstance(streams, StdioStreams):
+        streams.take = client.take
     file = cast("anyio.AsyncFile[str]", client)
     try:
         async with stdio_server(file, file) as (incoming, refusals), refusals:

@@ -37,6 +37,21 @@ def leaves(value: Any) -> Iterator[tuple[str, Leaf]]:
             yield key, item
 
 
+def strings(value: Any) -> list[str]:
+    """Return the strings and keys among the `leaves`, in any order. It is far quicker."""
+    found: list[str] = []
+    items = [value]
+    for item in items:
+        if isinstance(item, str):
+            found.append(item)
+        elif isinstance(item, dict):
+            items += item
+            items += item.values()
+        elif isinstance(item, (list, tuple)):
+            items += item
+    return found
+
+
 def rewrite(value: Any, change: Callable[[str, Any], Any]) -> Any:
     """Return a copy with `change(key, leaf)` in place of each of the value's `leaves`."""
     unfilled: list[tuple[str, Any, Any]] = []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from workbench.privacy.json_walk import Leaf, leaves, rewrite
+from workbench.privacy.json_walk import Leaf, rewrite, strings
 from workbench.text import HIDDEN
 
 EMAIL = "EMAIL"
@@ -37,7 +37,7 @@ def kind_of(label: str) -> str:
 
 def has_placeholder(value: Any) -> bool:
     """Return whether any string or key in a JSON value contains a placeholder."""
-    return any(isinstance(leaf, str) and PLACEHOLDER.search(leaf) for _, leaf in leaves(value))
+    return any(map(PLACEHOLDER.search, strings(value)))
 
 
 def is_literal(mark: str) -> bool:
@@ -46,8 +46,7 @@ def is_literal(mark: str) -> bool:
 
 def marks_in(value: Any) -> set[str]:
     """Return the marks in a JSON value's strings and keys."""
-    texts = (leaf for _, leaf in leaves(value) if isinstance(leaf, str) and "[" in leaf)
-    return {mark for text in texts for mark in MARK.findall(text)}
+    return set(MARK.findall("\0".join(strings(value))))
 
 
 def substitute(value: Any, values: Mapping[str, RealValue]) -> Any:

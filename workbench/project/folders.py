@@ -3,6 +3,7 @@
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import platformdirs
@@ -78,7 +79,7 @@ class Project:
     def settings_file(self) -> Path:
         return self.root / SETTINGS
 
-    @property
+    @cached_property
     def packages_file(self) -> Path:
         return self.root / "mcp-workbench-packages.txt"
 
@@ -86,7 +87,7 @@ class Project:
     def skills(self) -> Path:
         return self.root / "skills"
 
-    @property
+    @cached_property
     def workspace(self) -> Path:
         return self.root / "workspace"
 

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.files import MB
+from workbench.frozen import replace
 from workbench.large_json import is_small
 from workbench.privacy.redactor import HINT_TOKENS, Redactor
 from workbench.privacy.vault_file import without_blocking

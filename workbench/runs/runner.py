@@ -9,15 +9,16 @@ import math
 import os
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from workbench.config import ProjectConfig
 from workbench.errors import InternalError, OutputWithheldError, StorageError, WorkbenchError
+from workbench.frozen import replace
 from workbench.privacy.redactor import Redactor
 from workbench.privacy.vault_file import without_blocking
 from workbench.project.settings.model import Limits, PrivacyMode
 from workbench.registry import ToolRegistry
-from workbench.runs.active.recorder import LARGE, RunRecorder
+from workbench.runs.active.recorder import LARGE, RunRecorder, offload_if_large
 from workbench.runs.active.state import RunState
 from workbench.runs.calls.pipeline import CallPipeline
 from workbench.runs.calls.recall import Recall
@@ -270,8 +271,9 @@ class Runner:
                 run.abort(LimitErrors(self._config.settings().limits, run.limits).call_time())
 
         timer = loop.call_later(run.limits.timeout, check_time)
+        pipeline = self._pipeline(run, recorder)
         try:
-            state = await run.unless_aborted(lambda: self._pipeline(run, recorder).call(call))
+            state = await run.unless_aborted(lambda: pipeline.call(call))
         finally:
             timer.cancel()
         if state is None:
@@ -282,6 +284,7 @@ class Runner:
         if run.early and state.result and len(state.text) < LARGE:
             with run.stopwatch.held():
                 await self._answer_early(run, recorder)
+        await offload_if_large(len(state.text), pipeline.learn_shape, call, state)
         return Outcome(RunStatus.OK, results.as_json(state.value))
 
     def _pipeline(self, run: RunState, recorder: RunRecorder) -> CallPipeline:

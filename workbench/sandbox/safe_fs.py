@@ -18,9 +18,9 @@ _KEEP_OUTPUTS = 200
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
-def _walk(folder: Path) -> Iterator[tuple[str, int, str, os.stat_result]]:
+def _walk(folder: Path | str) -> Iterator[tuple[str, int, str, os.stat_result]]:
     """Yield each entry's folder, that folder's descriptor, the entry's name and its status."""
-    for parent, folders, files, descriptor in os.fwalk(folder.resolve()):
+    for parent, folders, files, descriptor in os.fwalk(folder):
         for name in (*folders, *files):
             with contextlib.suppress(FileNotFoundError):
                 status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
@@ -30,8 +30,9 @@ def _walk(folder: Path) -> Iterator[tuple[str, int, str, os.stat_result]]:
 def usage(folder: Path) -> int:
     """Return the bytes that a folder holds. A sparse file counts at its full length."""
     try:
-        return sum(max(status.st_size, MIN_FILE_SIZE) for _, _, _, status in _walk(folder))
-    except FileNotFoundError:
+        entries = _walk(f"{folder}/")  # The slash follows a link that the folder itself is.
+        return sum(max(status.st_size, MIN_FILE_SIZE) for _, _, _, status in entries)
+    except (FileNotFoundError, NotADirectoryError):
         return 0
     except RecursionError:
         return _UNMEASURABLE

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from workbench.errors import CallErrorKind
+from workbench.frozen import replace
 from workbench.privacy.redactor import Redactor
 from workbench.privacy.vault_file import without_blocking
 from workbench.runs.active.state import RunState
@@ -44,7 +45,7 @@ class CallState:
     error_data: Any = None  # The `data` of its ToolError.
 
     def update(self, **changes: Any) -> None:
-        self.call = Call(**vars(self.call) | changes)
+        self.call = replace(self.call, **changes)
 
 
 class RunRecorder:

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from workbench.errors import InternalError, WorkbenchError
+from workbench.frozen import replace
 from workbench.runs.active.approvals import Approvals
 from workbench.runs.active.debug_control import DebugControl
 from workbench.runs.active.in_flight import InFlight

@@ -277,11 +277,10 @@ class CallPipeline:
             await asyncio.sleep(0)  # Counting starts first: unlike decoding, it releases the GIL.
         value = await offload_if_large(len(state.text), self._decode, request, state)
         state.value = value
-        learning = offload_if_large(len(state.text), self._learn, request, state)
-        if self._run.initial_record.kind is RunKind.CALL:
-            await learning
+        if self._run.initial_record.kind is RunKind.CALL:  # Its runner calls `learn_shape`.
+            await offload_if_large(len(state.text), self._learn_personal_data, value)
         else:  # While the script works on it.
-            self._recorder.spawn(learning)
+            self._recorder.spawn(offload_if_large(len(state.text), self._learn, request, state))
 
     def _decode(self, request: CallRequest, state: CallState) -> Any:
         value = results.decode(state.result or {}, request.form)
@@ -298,16 +297,19 @@ class CallPipeline:
         return mask(value)
 
     def _learn(self, request: CallRequest, state: CallState) -> None:
-        """Remember a result's shape, and the personal data in it."""
-        value = state.value
+        self.learn_shape(request, state)
+        self._learn_personal_data(state.value)
+
+    def learn_shape(self, request: CallRequest, state: CallState) -> None:
+        """Remember the shape of a tool's result, for its signature."""
         is_tool = request.target in (CallTarget.TOOL, CallTarget.FUNCTION)
-        is_json = request.form is ResultForm.VALUE and not results.is_binary(value)
+        is_json = request.form is ResultForm.VALUE and not results.is_binary(state.value)
         if state.sent and is_tool and is_json:
-            self._shapes.learn(state.call.tool, value)
-        if self._mode is PrivacyMode.OUTPUT:
-            self._learn_personal_data(value)
+            self._shapes.learn(state.call.tool, state.value)
 
     def _learn_personal_data(self, value: Any) -> None:
+        if self._mode is not PrivacyMode.OUTPUT:
+            return
         if results.is_binary(value):
             blocks = value if isinstance(value, list) else []
             value = [block for block in blocks if not isinstance(block, tuple)]

@@ -42,9 +42,12 @@ class Database:
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """Open a write transaction."""
-        with self.connection() as database, database:
-            database.execute("BEGIN IMMEDIATE")
-            yield database
+        try:
+            with self.lock, self._writer or self._open_writer() as database:
+                database.execute("BEGIN IMMEDIATE")
+                yield database
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise self._explained(error) from None
 
     def write(self, statement: str, values: Sequence[object]) -> None:
         """Run one statement as its own transaction. Quicker than `writing`, for every call."""
@@ -99,6 +102,8 @@ class Database:
 
     def owner(self) -> str:
         """Return this process's name in the journal, holding a lock of that name until it ends."""
+        if owner := self._owner:
+            return owner[0]
         with self.lock, self._errors():
             if self._owner is None:
                 self._project.state()

@@ -54,6 +54,7 @@ class JournalReader:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._cleared: tuple[object, str, int] = None, "", 0  # A connection, an agent and a `seq`.
 
     def runs(
         self, limit: int | None = 50, only: RunFilter | None = None, offset: int = 0
@@ -135,12 +136,16 @@ class JournalReader:
 
     def cut_off(self, agent: str, since: float, among: int) -> list[str]:
         """Return an agent's cancelled or interrupted scripts among the latest runs."""
-        query = """SELECT id, owner FROM runs WHERE seq > (SELECT max(seq) FROM runs) - ?
+        query = """SELECT id, owner, seq FROM runs WHERE seq > ?
             AND (owner IS NOT NULL OR status IN ('cancelled', 'interrupted'))
             AND agent = ? AND kind = 'script' AND started > ? ORDER BY seq DESC"""
         with self._database.reading_briefly() as database:
-            rows = database.execute(query, (among, agent, since)).fetchall()
-        return [run_id for run_id, owner in rows if not owner or self._database.has_died(owner)]
+            newest = database.execute("SELECT max(seq) FROM runs").fetchone()[0] or 0
+            # A run that has ended never changes, so those that did not match are not read again.
+            cleared = self._cleared[2] if self._cleared[:2] == (database, agent) else 0
+            rows = database.execute(query, (max(newest - among, cleared), agent, since)).fetchall()
+            self._cleared = database, agent, min(newest, rows[-1]["seq"] - 1) if rows else newest
+        return [run_id for run_id, owner, _ in rows if not owner or self._database.has_died(owner)]
 
     def sent_calls(self, by: str | None = None) -> Iterator[tuple[str, float, RecordedCall]]:
         """Yield each call that reached a server, oldest first, after its run's id and start.

@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from workbench.privacy.json_walk import leaves
+from workbench.privacy.json_walk import strings
 from workbench.privacy.placeholders import MARK
 
 # A whole string, or the end of a data URL. Line breaks are usual in it.
@@ -16,11 +16,7 @@ _IN_URL = re.compile(r"%5[Bb]\w{3,50}%5[Dd]")
 
 def encoded_marks(value: Any) -> set[str]:
     """Return the marks that decoding the strings of a JSON value would show."""
-    marks: set[str] = set()
-    for _, leaf in leaves(value):
-        if isinstance(leaf, str):
-            marks.update(MARK.findall(_decoded(leaf)))
-    return marks
+    return set(MARK.findall("\0".join(map(_decoded, strings(value)))))
 
 
 def encoded_marks_in_code(code: str) -> set[str]:
@@ -29,7 +25,7 @@ def encoded_marks_in_code(code: str) -> set[str]:
 
 def _decoded(text: str) -> str:
     if not (match := _BASE64.fullmatch(text)):
-        return unquote("".join(_IN_URL.findall(text)))
+        return unquote("".join(_IN_URL.findall(text))) if "%" in text else ""
     try:
         return base64.urlsafe_b64decode(match[1] + "==").decode("latin-1")
     except ValueError:

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from workbench.errors import CallErrorKind, NotFoundError, StorageError
+from workbench.frozen import replace
 from workbench.privacy.json_walk import leaves
 from workbench.privacy.placeholders import marks_in
 from workbench.privacy.redactor import Redactor

@@ -20,6 +20,7 @@ from workbench.servers.model import InputHandler
 from workbench.text import Json, compact, well_formed
 
 _FENCE = re.compile(r"\A\s*(`{3,}|~{3,})[ \t]*[\w+.-]*[^\n`]*\n")
+_parse = json.JSONDecoder(parse_constant=str).decode
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def plain_arguments(arguments: Any, what: str) -> Json:
     if not isinstance(arguments, dict):
         raise WorkbenchError(f"{what} must be a JSON object.")
     try:
-        data: Json = json.loads(compact(arguments), parse_constant=str) if arguments else {}
+        data: Json = _parse(compact(arguments)) if arguments else {}
     except (TypeError, ValueError, RecursionError) as error:
         raise WorkbenchError(f"{what} must be JSON: {error}.") from None
     return data

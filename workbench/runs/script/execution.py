@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Coroutine
-from dataclasses import replace
 from typing import Any, assert_never, cast
 
 from workbench.errors import CallError, CallErrorKind
 from workbench.files import MB
+from workbench.frozen import replace
 from workbench.privacy.redactor import Redactor
 from workbench.project.settings.model import Limits
 from workbench.runs.active.recorder import RunRecorder

@@ -121,7 +121,8 @@ class Instances:
             run.note(packages.advice)
         if real_workspace:
             try:
-                project.workspace.mkdir(exist_ok=True)
+                if not project.workspace.is_dir():
+                    project.workspace.mkdir(exist_ok=True)
                 inode = project.workspace.stat().st_ino
             except OSError as error:
                 raise StorageError(f"Cannot use {project.workspace}: {error.strerror}.") from None

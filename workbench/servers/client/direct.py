@@ -57,6 +57,10 @@ class DirectCalls:
             raise MCPError.from_error_data(answer.error)
         return answer.result
 
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._pending)
+
     def take(self, message: types.JSONRPCMessage) -> bool:
         """Handle a message that concerns a direct call. Return False if it is for the SDK."""
         if not self._pending:

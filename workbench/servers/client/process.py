@@ -43,6 +43,10 @@ class Lines:
         self._size = 0
         self._head: bytes | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._parts
+
     def feed(self, data: bytes) -> list[bytes | Oversized]:
         lines: list[bytes | Oversized] = []
         start = 0
@@ -112,6 +116,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._reaper = reaper
         self._on_activity = on_activity  # It printed to stdout, exited, or could not be started.
         self._chunks: asyncio.Queue[bytes] = asyncio.Queue()  # An empty chunk marks the end.
+        self._take: Callable[[bytes], bool] | None = None  # Set while `lines` waits for a line.
         self._exited = asyncio.Event()
 
     async def start(self, config: ServerConfig) -> None:
@@ -129,10 +134,19 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._on_activity()
             raise Unreachable(_why_not_started(config, error)) from None
 
-    async def lines(self, limit: Callable[[], int]) -> AsyncIterator[bytes | Oversized]:
-        """Yield the lines of stdout until it closes or the process exits."""
+    async def lines(
+        self, limit: Callable[[], int], take: Callable[[bytes], bool]
+    ) -> AsyncIterator[bytes | Oversized]:
+        """Yield the lines of stdout until it closes or the process exits.
+
+        A line that arrives whole, with nothing unread before it, is offered to `take` at once.
+        """
         splitter = Lines(limit)
-        while chunk := await self._chunks.get():
+        while True:
+            self._take = take if splitter.is_empty else None
+            chunk, self._take = await self._chunks.get(), None
+            if not chunk:
+                return
             self._stdout.resume_reading()
             for line in splitter.feed(chunk):
                 yield line
@@ -184,6 +198,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._log.write(data)
             return
         self._on_activity()
+        is_next_line = self._chunks.empty() and data.find(b"\n") == len(data) - 1
+        if self._take and is_next_line and self._take(data[:-1]):
+            return
         self._chunks.put_nowait(data)
         if self._chunks.qsize() >= QUEUED_CHUNKS:
             self._stdout.pause_reading()

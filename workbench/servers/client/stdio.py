@@ -75,8 +75,15 @@ async def stdio_streams(
         if process.write(line.encode()):
             current_request.get(RequestState()).delivered = True
 
+    def take(line: bytes) -> bool:
+        """Give a direct call its answer without waking `read` first."""
+        if tap.listeners or not (direct.is_waiting and line.startswith(b"{")):
+            return False
+        message = read_message(line)
+        return message is not None and direct.take(message)
+
     async def read() -> None:
-        async for line in process.lines(connection.message_bytes):
+        async for line in process.lines(connection.message_bytes, take):
             if messages := read_messages(line):
                 if tap.listeners and isinstance(line, bytes):
                     tap.message(Direction.RECEIVED, line)

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from workbench.errors import (
     OutputWithheldError,
@@ -11,6 +11,7 @@ from workbench.errors import (
     StorageError,
     WorkbenchError,
 )
+from workbench.frozen import replace
 from workbench.privacy.redactor import HINT_TOKENS, Redactor
 from workbench.project.watched_file import checking_once
 from workbench.runs.model.events import Waiting
