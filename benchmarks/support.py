@@ -54,9 +54,14 @@ async def expect(client: Client, tool: str, arguments: Json, wanted: str) -> Non
 
 
 def memory_mb(root: Path, measure: str = "Pss") -> tuple[float, float]:
-    """Return the memory of a project's gateways, and of their workers. `VmHWM` gives the peaks."""
+    """Return the memory of a project's gateways with their tokenizers, and that of their workers.
+
+    `VmHWM` gives the peaks.
+    """
     gateways = _gateways(root)
-    workers = [it for pid in gateways for it in _children(pid) if ".worker" in _read(it, "cmdline")]
+    commands = {it: _read(it, "cmdline") for pid in gateways for it in _children(pid)}
+    workers = [it for it, command in commands.items() if "sandbox.worker" in command]
+    gateways += [it for it, command in commands.items() if "tokens.process" in command]
 
     def total(pids: list[int]) -> float:
         texts = (_read(it, "smaps_rollup" if measure == "Pss" else "status") for it in pids)

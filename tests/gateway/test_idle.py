@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.gateway.support import run, use
 from tests.support.bench import until
 from workbench.gateway import activity
@@ -21,15 +23,22 @@ async def test_a_gateway_holds_a_worker_only_around_its_scripts(connect, monkeyp
             await until(lambda: not workers._all)
 
 
+@pytest.fixture
+def child_tokenizer():
+    with counting.in_child_process():
+        yield
+
+
 async def test_an_idle_gateway_frees_its_tokenizer_and_still_counts_and_follows_the_settings(
-    connect, project, monkeypatch
+    child_tokenizer, connect, project, monkeypatch
 ):
     monkeypatch.setattr(activity, "IDLE_SECONDS", 0.2)
     monkeypatch.setattr(activity, "_IDLE_POLL_SECONDS", 600)
     client, bench = connect()
     async with client:
         await use(client, "call_tool", name="mock__echo", arguments={"text": "one two"})
-        await until(lambda: not counting.is_loaded())
+        child = await until(lambda: counting._child)
+        await until(lambda: child._process.poll() is not None)
         bench.options.settings.write_text(f"[gateway]\ndirect = {json.dumps(['mock__echo'])}")
         await use(client, "mock__echo", text="one two")
     await until(lambda: bench.runs.list()[0].status == "ok")

@@ -19,7 +19,7 @@ from workbench.servers.client.connection import ConnectMode
 from workbench.servers.config.model import ServerConfig, Transport
 from workbench.servers.model import ListKind, ServerInfo
 from workbench.text import Json, compact
-from workbench.tokens.counting import count
+from workbench.tokens.counting import count_each
 
 _log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def make_listing(config: ServerConfig, tools: Sequence[Json], known: Listing | N
     digest = hashlib.sha256(compact(tools).encode()).hexdigest()
     if known and known.digest == digest:
         return known
-    return Listing(tuple(tools), sum(count(definition_text(tool)) for tool in tools), digest)
+    return Listing(tuple(tools), sum(count_each(map(definition_text, tools))), digest)
 
 
 def _without_secrets(config: ServerConfig, value: Any, key: str = "") -> Any:

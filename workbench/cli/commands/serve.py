@@ -24,6 +24,7 @@ from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.project.settings.model import PrivacyMode
 from workbench.system import use_one_heap
+from workbench.tokens import counting
 
 _TOKEN = "MCP_WORKBENCH_TOKEN"
 
@@ -106,7 +107,8 @@ def command(
             warming.cancel()
 
     use_one_heap()  # So that an idle gateway can give its memory back.
-    with_workbench(as_agent, work)
+    with counting.in_child_process():
+        with_workbench(as_agent, work)
 
 
 def _agents_project(agent: str | None) -> Project | None:

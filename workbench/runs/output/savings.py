@@ -7,15 +7,16 @@ from workbench.registry import ToolRegistry
 from workbench.runs.model.record import RunRecord, Tokens
 from workbench.runs.output import gateway_tools
 from workbench.text import compact
-from workbench.tokens.counting import count
+from workbench.tokens.counting import count, count_each
 
 
 def tokens_of(record: RunRecord, registry: ToolRegistry, *, cut: bool) -> Tokens:
     catalog = registry.catalog
     called = [tool for name in {call.tool for call in record.calls} if (tool := catalog.get(name))]
     results = sum(call.tokens for call in record.calls)
-    traffic = results + sum(count(compact(call.arguments)) for call in record.calls)
-    script, output = count(record.code), count(record.output)
+    sent = (compact(call.arguments) for call in record.calls)
+    script, output, *arguments = count_each([record.code, record.output, *sent])
+    traffic = results + sum(arguments)
     signatures = sum(catalog.entry(tool, Detail.FULL).tokens for tool in called)
     return Tokens(
         script=script,

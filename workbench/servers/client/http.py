@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import anyio
@@ -24,11 +24,14 @@ from workbench.servers.client.connection import (
     current_request,
 )
 from workbench.servers.client.errors import Undelivered, Unreachable, WrongMode
-from workbench.servers.client.oauth import Credentials
 from workbench.servers.client.process import Lines
+from workbench.servers.config.model import ServerConfig
 from workbench.servers.model import Direction
 from workbench.threads import in_thread
 from workbench.version import __version__
+
+if TYPE_CHECKING:
+    from workbench.servers.client.oauth import Credentials
 
 CLOSE_SECONDS = 1
 
@@ -41,7 +44,7 @@ class _HttpClient(httpx2.AsyncClient):
     ) -> None:
         self._connection, self._mode, self._disconnect = connection, mode, disconnect
         config, self._tap = connection.config, connection.log.tap
-        self._credentials = Credentials(config)
+        self._credentials = credentials_of(config)
         headers = httpx2.Headers({"User-Agent": f"mcp-workbench/{__version__}"})
         for name, value in config.headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()):
@@ -221,7 +224,7 @@ def status_error(connection: Connection, status: int) -> CallError:
     if status == 407:
         return Unreachable(summary)
     if status in (401, 403):
-        credentials = Credentials(connection.config)
+        credentials = credentials_of(connection.config)
         if credentials.login_may_help(status):
             return credentials.login_needed()
         return Unreachable(f"{summary} Check its credentials in {connection.config.source}.")
@@ -257,3 +260,9 @@ def network_failure(connection: Connection, error: Exception) -> CallError:
 
 def session_expired(connection: Connection) -> Unreachable:
     return Undelivered(f"{host_of(connection)} has ended the session.")
+
+
+def credentials_of(config: ServerConfig) -> "Credentials":
+    from workbench.servers.client.oauth import Credentials  # 2 MB that local servers never need.
+
+    return Credentials(config)

@@ -2,14 +2,12 @@
 
 import httpx2
 import mcp_types as types
-from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
 from workbench.errors import CallError, CallErrorKind
 from workbench.servers.client import http
 from workbench.servers.client.connection import TOO_LARGE, Connection
-from workbench.servers.client.oauth import Credentials
 from workbench.servers.model import ErrorAnswer
 
 # The SDK's messages for an HTTP error whose body is not JSON-RPC. It gives no other sign of one.
@@ -22,13 +20,16 @@ _MAY_HAVE_ACTED = (types.INTERNAL_ERROR, -32001, 0)
 
 def explain(error: BaseException, connection: Connection, status: int) -> CallError:
     """Translate an exception. `status` is that of the request's last HTTP response, or 0."""
+    if connection.config.url:
+        from mcp.client.oauth import OAuthError  # Loaded only for remote servers.
+
+        if isinstance(error, OAuthError):
+            return http.credentials_of(connection.config).failure(error)
     match error:
         case BaseExceptionGroup():
             return explain(error.exceptions[0], connection, status)
         case CallError():
             return error
-        case OAuthError():
-            return Credentials(connection.config).failure(error)
         case SessionNotFoundError():
             return http.session_expired(connection)
         case httpx2.HTTPError() | httpx2.InvalidURL():

@@ -166,7 +166,6 @@ class SessionRecorder:
                 batch = [(step.session, step.request, step.answer, step.run_id) for step in steps]
                 keep = self._config.settings.journal
                 sent = [[step.request.params, step.answer and step.answer.result] for step in steps]
-                # The tokenizer keeps 16 MB for good for each thread that it serves at one time.
                 if is_small(sent):
                     self._save(batch, keep)
                 else:

@@ -9,7 +9,7 @@ from workbench.runs.model.session import Exchange, Step, StepKind, StepStatus, W
 from workbench.runs.output import timeline
 from workbench.services.dispatch import content
 from workbench.text import Json, compact, format_size, plural, well_formed
-from workbench.tokens.counting import count
+from workbench.tokens.counting import count, count_each
 
 _BY_TOOL = {
     "search_tools": StepKind.SEARCH,
@@ -192,9 +192,9 @@ def _tokens_read(exchange: Exchange) -> int:
     if step.kind is StepKind.CONNECT:
         return count(result.get("instructions", ""))
     if step.method == "tools/list":
-        return sum(count(definition_text(tool)) for tool in result["tools"])
+        return sum(count_each(map(definition_text, result["tools"])))
     if step.kind is StepKind.LIST:
-        return sum(count(compact(entry)) for key in _LISTS for entry in result.get(key, ()))
+        return sum(count_each(compact(entry) for key in _LISTS for entry in result.get(key, ())))
     if "structuredContent" in result:
         return count(content.readable(content.as_reply(result)))
     return count(timeline.answer_text(exchange))
