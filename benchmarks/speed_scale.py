@@ -22,6 +22,7 @@ from benchmarks.support import MOCK, expect, memory_mb, over_stdio, project_at, 
 from tests.support.mock_server import config_for
 from tests.support.paths import DATA
 from workbench.project.folders import Project
+from workbench.runs.journal.rows import call_row
 from workbench.runs.journal.writer import Journal
 from workbench.runs.model.record import RunFilter
 from workbench.text import Json
@@ -132,7 +133,8 @@ async def journal(home: Path) -> None:
             [call] = recording.calls
             for _ in range(runs):
                 page = book.begin(replace(record, id=os.urandom(8).hex()), recording)
-                page.write_calls([call])
+                row = call_row(call, "", read_only=False, sent=call.sent, result=call.result)
+                page.write_calls({call.number: row})
                 page.finish(record, recording, "", [])
         return words
 

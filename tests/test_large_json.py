@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from workbench.large_json import is_small, parse_json
+from workbench.large_json import dump_large, is_small, parse_json
 
 PADDING = " " * 70_000
 ODD = ["-0", "-0.0", "1e400", "1E2", "NaN", "-Infinity", "9" * 400, '"\\ud800"', '"\ud800"']
@@ -41,3 +41,9 @@ def test_size_counts_texts_and_items_at_any_depth():
     assert is_small({"a": ["x" * 900]}, 1000)
     assert not is_small({"a": ["x" * 1000]}, 1000)
     assert not is_small([[0] * 100], 1000)
+
+
+def test_a_large_value_is_written_so_that_it_reads_back_the_same():
+    chance = random.Random(2)
+    for value in [*map(json.loads, ODD), *(sample(chance) for _ in range(200))]:
+        assert repr(json.loads(dump_large(value).encode())) == repr(value)

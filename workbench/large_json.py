@@ -1,4 +1,4 @@
-"""Parses and measures JSON that may be large, such as a tool's result."""
+"""Parses, writes and measures JSON that may be large, such as a tool's result."""
 
 import contextlib
 import json
@@ -20,6 +20,16 @@ def parse_json(text: str, standard: Callable[[str], Any] = json.loads) -> Any:
         with contextlib.suppress(ValueError, TypeError):
             return pydantic_core.from_json(text)
     return standard(text)
+
+
+def dump_large(value: Any) -> str:
+    """Return JSON that reads back like `json.dumps`'s. pydantic-core writes it far faster."""
+    import pydantic_core
+
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="constants").decode()
+    except ValueError:  # A lone surrogate, or deep nesting.
+        return json.dumps(value)
 
 
 def is_small(value: object, characters: int = _LARGE) -> bool:

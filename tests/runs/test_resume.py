@@ -188,8 +188,12 @@ async def test_an_agent_is_told_when_it_sends_a_cancelled_script_again(
     bench = open_bench('[policy]\nallow = ["*"]', agent="a")
     wait = "import os\nwhile not os.path.exists('go'): await asyncio.sleep(0.01)"
     script = {"code": f"{MOCK}await mock.append(item='a')\nawait mock.items()\n{wait}"}
+    for _ in range(2):
+        assert not (await bench.dispatch("run_script", {"code": "'before'"})).is_error
     running = asyncio.create_task(bench.dispatch("run_script", script))
     await until(lambda: len(received(project)) == 2)
+    for _ in range(2):  # Each looks for runs that were cut off, and must not pass over this one.
+        assert not (await bench.dispatch("run_script", {"code": "'meanwhile'"})).is_error
     running.cancel()
     told = await bench.dispatch("run_script", script)
     assert told.is_error and "mock__append ok x1" in told.text

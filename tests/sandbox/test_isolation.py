@@ -91,6 +91,8 @@ def test_the_host_follows_no_link_when_it_measures_copies_or_cleans(run, outside
     run.value("import os; os.symlink('../outside', 'a'); os.symlink('../outside/note', 'b')")
     workspace = run.bench.project.workspace
     assert safe_fs.usage(workspace) == 2 * 4096
+    (linked := workspace.with_name("linked")).symlink_to(workspace)
+    assert safe_fs.usage(linked) == 2 * 4096
     assert safe_fs.file_state(workspace, "a/note") is None
     assert run("open('b').read()", dry_run=True).error.type == "PermissionError"
     for name, _ in safe_fs.contents(workspace):

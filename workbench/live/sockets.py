@@ -85,6 +85,7 @@ class Endpoint:
         self._server: asyncio.Server | None = None
         self._folder: Path | None = None
         self._restoring: asyncio.Task[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None  # Until `_restoring` begins.
         self._serving: dict[Peer, asyncio.Task[None]] = {}
 
     async def listen(self) -> None:
@@ -130,16 +131,21 @@ class Endpoint:
         """Call `restore` at intervals, for as long as it is needed."""
 
         async def repeat() -> None:
-            while True:
-                await asyncio.sleep(seconds)
-                if not needed():
-                    return
+            while needed():
                 await self.restore(role)
+                await asyncio.sleep(seconds)
 
-        if self._folder and (self._restoring is None or self._restoring.done()):
+        def begin() -> None:
+            self._timer = None
             self._restoring = asyncio.create_task(repeat())
 
+        # A timer comes first, since most runs have ended by then and a task costs more.
+        if self._folder and not self._timer and (self._restoring is None or self._restoring.done()):
+            self._timer = asyncio.get_running_loop().call_later(seconds, begin)
+
     async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         if self._restoring and self._restoring.cancel():
             await asyncio.wait([self._restoring])
         if self._server:

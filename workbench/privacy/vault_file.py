@@ -110,7 +110,7 @@ class VaultFile:
 
         def fetch() -> list[Any]:
             self._follow()
-            exists = self._db or self.path.exists()
+            exists = self._db or _identity(self.path)
             return self._connection().execute(query, parameters).fetchall() if exists else []
 
         return self._attempt(fetch)
@@ -282,7 +282,7 @@ def _pragma(db: sqlite3.Connection, name: str) -> int:
 
 def _identity(path: Path) -> tuple[int, int] | None:
     try:
-        status = path.stat()
+        status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_dev, status.st_ino

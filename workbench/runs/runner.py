@@ -16,7 +16,7 @@ from workbench.errors import InternalError, OutputWithheldError, StorageError, W
 from workbench.frozen import replace
 from workbench.privacy.redactor import Redactor
 from workbench.privacy.vault_file import without_blocking
-from workbench.project.settings.model import Limits, PrivacyMode
+from workbench.project.settings.model import JournalSettings, Limits, PrivacyMode
 from workbench.registry import ToolRegistry
 from workbench.runs.active.recorder import LARGE, RunRecorder, offload_if_large
 from workbench.runs.active.state import RunState
@@ -141,9 +141,10 @@ class Runner:
             dry_run=request.dry_run,
             parent=source.parent,
         )
-        limits = _limits(request, self._config.settings().limits)
+        settings = self._config.settings()
+        limits = _limits(request, settings.limits)
         codec = self._masking.codec(record, direct=kind is RunKind.CALL)
-        run = RunState(record, request, limits, source, codec)
+        run = RunState(record, request, limits, settings, source, codec)
         codec.read_script(code, args, exact=source.is_exact).store(run.recording)
         writer = None
         if source.journalled:
@@ -173,8 +174,7 @@ class Runner:
             with run.stopwatch.held():
                 await self._tokenizer
         calls, queries = self._pipeline(run, recorder), GuestQueries(run, self._registry, instance)
-        limits = self._config.settings().limits
-        execution = Execution(run, recorder, instance, calls, queries, self._redactor, limits)
+        execution = Execution(run, recorder, instance, calls, queries, self._redactor)
         outcome = await execution.run(filename)
         if outcome.status is RunStatus.ERROR and (note := full_disk_note(instance)):
             run.note(note)
@@ -246,7 +246,7 @@ class Runner:
         _log.debug("Run %s: ended as %s after %g ms", run.id, record.status, record.ms)
         run.emit(Finished(run.id, record))
         if run.source.journalled:
-            self._prune_and_alert(record)
+            self._prune_and_alert(record, run.settings.journal)
 
     async def _answer_early(self, run: RunState, recorder: RunRecorder) -> None:
         """Let a lone call's caller go on, without waiting for the record to be finished."""
@@ -268,7 +268,7 @@ class Runner:
             if (left := run.limits.timeout - run.stopwatch.seconds) > 0:
                 timer = loop.call_later(max(left, 0.01), check_time)
             else:
-                run.abort(LimitErrors(self._config.settings().limits, run.limits).call_time())
+                run.abort(LimitErrors(run.settings.limits, run.limits).call_time())
 
         timer = loop.call_later(run.limits.timeout, check_time)
         pipeline = self._pipeline(run, recorder)
@@ -300,11 +300,11 @@ class Runner:
             return max(request.privacy, default, key=_STRICTNESS.index)
         return request.privacy or default
 
-    def _prune_and_alert(self, record: RunRecord) -> None:
+    def _prune_and_alert(self, record: RunRecord, keep: JournalSettings) -> None:
         if self._journal.backlog:
             return
         try:
-            self._journal.prune_if_due(self._config.settings().journal)
+            self._journal.prune_if_due(keep)
             due = record.status.failed and time.time() - self._alerted > 60
             if due and (alert := self._journal.alert()):
                 self._alerted = time.time()

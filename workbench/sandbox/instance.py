@@ -80,6 +80,8 @@ class Instance:
         self.busy = False  # In the middle of a job.
         self.wall_readings: list[int] = []  # Of the current job.
         self._home = private_folder(scratch)
+        self.root = self._home / "root"  # The guest's read-only `/`, with `servers` and `skills`.
+        self._errors = self._home / "stderr"
         self._numbers = itertools.count()
         self._folder = scratch / "none"
         self._stdout: int | None = None
@@ -89,7 +91,7 @@ class Instance:
         for name in (*_MOUNT_POINTS, *[_NATIVE_MOUNT] * bool(runtime.native)):
             (self.root / name).mkdir(parents=True)
         self._socket, worker_socket = socket.socketpair()
-        with worker_socket, (scratch / "stderr").open("ab") as errors:
+        with worker_socket, self._errors.open("ab") as errors:
             self._process = spawn(
                 "workbench.sandbox.worker",
                 str(worker_socket.fileno()),
@@ -111,11 +113,6 @@ class Instance:
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
-
-    @property
-    def root(self) -> Path:
-        """The guest's read-only `/`, with `servers` and `skills` in it."""
-        return self._home / "root"
 
     @property
     def tmp(self) -> Path:
@@ -144,7 +141,7 @@ class Instance:
                     safe_fs.remove(self.root / name)
                     (self.root / name).mkdir()
         except OSError as error:
-            raise StorageError(f"Cannot write to {self._home}: {error.strerror}.") from None
+            raise self._unwritable(error) from None
         self._stdout_offset = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         mounts = [
@@ -179,7 +176,7 @@ class Instance:
     ) -> None:
         self.busy, self.wall_readings = True, []
         with contextlib.suppress(OSError):
-            os.truncate(self._home / "stderr", 0)
+            os.truncate(self._errors, 0)
         self._max_message_bytes = message_mb * MB
         options = {
             "cpu_seconds": cpu_seconds,
@@ -262,8 +259,11 @@ class Instance:
         try:
             file.write_bytes(body)
         except OSError as error:
-            raise StorageError(f"Cannot write to {self._home}: {error.strerror}.") from None
+            raise self._unwritable(error) from None
         return _frame(FrameKind.GUEST_FILE, bytes(file))
+
+    def _unwritable(self, error: OSError) -> StorageError:
+        return StorageError(f"Cannot write to {self._home}: {error.strerror}.")
 
     def _write(self, frames: bytes) -> None:
         if self._writer is not None and not self._writer.is_closing():
@@ -298,7 +298,7 @@ class Instance:
         return WorkerExited(ExitCause.OTHER, f"its worker exited with status {status}: {last}")
 
     def _stderr(self) -> str:
-        with contextlib.suppress(OSError), (self._home / "stderr").open("rb") as file:
+        with contextlib.suppress(OSError), self._errors.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 4000))
             return file.read().decode(errors="replace")
         return ""

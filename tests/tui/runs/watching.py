@@ -8,9 +8,10 @@ from dataclasses import replace
 from tests.support.bench import mock_options
 from tests.tui.support import running
 from workbench.core import Workbench
+from workbench.runs.journal.rows import call_row
 from workbench.runs.journal.writer import Journal
 from workbench.runs.model.record import RunRecord, RunStatus
-from workbench.runs.model.recording import RecordedCall, Recording
+from workbench.runs.model.recording import Recording
 from workbench.runs.model.request import RunRequest
 
 LONG_AGO = time.mktime((2025, 3, 14, 12, 0, 0, 0, 0, -1))
@@ -57,6 +58,6 @@ def journalled(project, *records):
         record = replace(usual, **fields)
         page = journal.begin(record, Recording())
         for call in record.calls:
-            page.write_calls([RecordedCall(**vars(call), sent=True)])
+            page.write_calls({call.number: call_row(call, "", read_only=False, sent=True)})
         page.finish(record, Recording(), record.stdout, [])
     journal.close()

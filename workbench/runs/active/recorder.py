@@ -12,6 +12,7 @@ from workbench.privacy.vault_file import without_blocking
 from workbench.runs.active.state import RunState
 from workbench.runs.journal.backlog import save_when_unlocked
 from workbench.runs.journal.database import LOCK_SECONDS
+from workbench.runs.journal.rows import Row, call_row
 from workbench.runs.journal.writer import RunWriter
 from workbench.runs.model import events
 from workbench.runs.model.record import Call, CallStatus, RunRecord
@@ -23,7 +24,7 @@ from workbench.tokens import counting
 T = TypeVar("T")
 
 LARGE = 64 * 1024  # Characters.
-_BATCH_SECONDS = 0.02
+_BATCH_SECONDS = 0.05
 _END_SECONDS = 3  # How long a run's answer waits for a locked journal.
 _STATUS_EVENTS = events.Paused | events.Resumed | events.Waiting | events.Answered
 
@@ -43,6 +44,7 @@ class CallState:
     value: Any = None  # What the script gets, if the call succeeded.
     error: str | None = None  # What the script is told, if it failed.
     error_data: Any = None  # The `data` of its ToolError.
+    decoded: asyncio.Event | None = None  # For a large result. Journalling it waits for this.
 
     def update(self, **changes: Any) -> None:
         self.call = replace(self.call, **changes)
@@ -67,14 +69,20 @@ class RunRecorder:
     async def begin_call(self, state: CallState, *, sending: bool = False) -> Call:
         """Journal a call and return it redacted. With `sending`, raise unless that succeeds.
 
-        A call is on record before it is sent, so that no crash hides it.
+        A call is on record before it is sent, so that no crash hides it: a write in the journal
+        itself, and a read at least in the sent log.
         """
         call = self._publish(state)
         if self._writer:
             self.save_progress()
-            self._writer.write_calls([_row(call, state, sent=sending)])
-            if sending and self._writer.failing_since is not None:
-                await self._save(self._writer, LOCK_SECONDS)
+            row = _row(call, state, sent=sending)
+            is_new_read = sending and state.read_only and not state.announced
+            if is_new_read and self._writer.log_call(call.number, row):
+                self._flush_soon()
+            else:
+                self._writer.write_calls({call.number: row})
+                if sending and self._writer.failing_since is not None:
+                    await self._save(self._writer, LOCK_SECONDS)
         if not state.announced:
             state.announced = True
             self._run.emit(events.CallBegan(self._run.id, call))
@@ -86,12 +94,16 @@ class RunRecorder:
         self._batch.append(state)
         if not (small_read and state.call.status is CallStatus.OK):
             self.spawn(self._flush())
-        elif self._timer is None:
+        else:
+            self._flush_soon()
+
+    def _flush_soon(self) -> None:
+        if self._timer is None:
             loop = asyncio.get_running_loop()
             self._timer = loop.call_later(_BATCH_SECONDS, lambda: self.spawn(self._flush()))
 
     def save_beginning(self) -> None:
-        if self._writer and self._writer.is_new:
+        if self._writer and self._writer.is_put_off:
             self._writer.try_to_save()
 
     def save_progress(self) -> None:
@@ -176,26 +188,31 @@ class RunRecorder:
                 run.emit(events.CallBegan(run.id, self._publish(state)))
         try:
             size = sum(len(state.text) for state in batch)
-            await offload_if_large(size, self._write, batch, later and size < LARGE)
+            texts = [state.text for state in batch]
+            counts = await offload_if_large(size, counting.count_each, texts)
+            for state in batch:
+                if state.decoded:  # Both need the GIL, and the script waits only for the decoding.
+                    await state.decoded.wait()
+            await offload_if_large(size, self._write, batch, counts, later and size < LARGE)
         finally:
             for state in batch:
                 run.emit(events.CallEnded(run.id, run.calls[state.call.number]))
 
-    def _write(self, batch: list[CallState], later: bool) -> None:
-        rows = []
-        for state in batch:
-            state.update(tokens=counting.count(state.text))
+    def _write(self, batch: list[CallState], counts: list[int], later: bool) -> None:
+        changed = {}
+        for state, tokens in zip(batch, counts, strict=True):
+            state.update(tokens=tokens)
             call = self._publish(state)
             if self._writer:
                 sent = state.sent and call.kind is not CallErrorKind.UNAVAILABLE
-                rows.append(_row(call, state, sent=sent, result=self._redact(state.result)))
-        if self._writer and rows:
-            self._writer.write_calls(rows, later=later)
+                result = self._redact(state.result)
+                changed[call.number] = _row(call, state, sent=sent, result=result)
+        if self._writer:
+            self._writer.write_calls(changed, later=later)
 
 
-def _row(call: Call, state: CallState, *, sent: bool, result: Json | None = None) -> RecordedCall:
-    key, read_only = state.replay_key, state.read_only
-    return RecordedCall(**vars(call), result=result, replay_key=key, read_only=read_only, sent=sent)
+def _row(call: Call, state: CallState, *, sent: bool, result: Json | None = None) -> Row:
+    return call_row(call, state.replay_key, read_only=state.read_only, sent=sent, result=result)
 
 
 async def offload_if_large(characters: int, work: Callable[..., T], *arguments: Any) -> T:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from workbench.errors import InternalError, WorkbenchError
 from workbench.frozen import replace
+from workbench.project.settings.model import Settings
 from workbench.runs.active.approvals import Approvals
 from workbench.runs.active.debug_control import DebugControl
 from workbench.runs.active.in_flight import InFlight
@@ -40,6 +41,7 @@ class RunState:
         record: RunRecord,
         request: RunRequest,
         limits: RunLimits,
+        settings: Settings,
         source: ResultSource,
         codec: RunCodec,
     ) -> None:
@@ -47,6 +49,7 @@ class RunState:
         self.initial_record = record
         self.request = request
         self.limits = limits
+        self.settings = settings  # As it began. Each call reads the policy anew.
         self.source = source
         self.codec = codec
         self.writes_workspace = source.is_real and not request.dry_run

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,6 +33,7 @@ from workbench.text import Json
 from workbench.threads import in_thread
 
 _MAX_ERROR_LENGTH = 8000
+_SAMPLED = 10  # A run learns a tool's shape from its first ten results, then from every tenth.
 _STATUSES = {CallErrorKind.DENIED: CallStatus.DENIED, CallErrorKind.UNKNOWN: CallStatus.UNKNOWN}
 
 _log = logging.getLogger(__name__)
@@ -53,6 +55,7 @@ class CallPipeline:
     def __post_init__(self) -> None:
         self._mode = self._run.initial_record.privacy
         self._codec = self._run.codec
+        self._results: defaultdict[str, int] = defaultdict(int)  # How many each tool has given.
 
     async def call(
         self, request: CallRequest, on_live: Callable[[], None] | None = None
@@ -273,12 +276,16 @@ class CallPipeline:
         self._recorder.end_call(state)
         if state.result is None:
             return
-        if len(state.text) >= LARGE:
-            await asyncio.sleep(0)  # Counting starts first: unlike decoding, it releases the GIL.
-        value = await offload_if_large(len(state.text), self._decode, request, state)
-        state.value = value
+        state.decoded = asyncio.Event() if len(state.text) >= LARGE else None
+        try:
+            if state.decoded:
+                await asyncio.sleep(0)  # Counting starts first: it releases the GIL.
+            state.value = await offload_if_large(len(state.text), self._decode, request, state)
+        finally:
+            if state.decoded:
+                state.decoded.set()
         if self._run.initial_record.kind is RunKind.CALL:  # Its runner calls `learn_shape`.
-            await offload_if_large(len(state.text), self._learn_personal_data, value)
+            await offload_if_large(len(state.text), self._learn_personal_data, state.value)
         else:  # While the script works on it.
             self._recorder.spawn(offload_if_large(len(state.text), self._learn, request, state))
 
@@ -305,7 +312,9 @@ class CallPipeline:
         is_tool = request.target in (CallTarget.TOOL, CallTarget.FUNCTION)
         is_json = request.form is ResultForm.VALUE and not results.is_binary(state.value)
         if state.sent and is_tool and is_json:
-            self._shapes.learn(state.call.tool, state.value)
+            self._results[tool := state.call.tool] += 1
+            if self._results[tool] <= _SAMPLED or not self._results[tool] % _SAMPLED:
+                self._shapes.learn(tool, state.value)
 
     def _learn_personal_data(self, value: Any) -> None:
         if self._mode is not PrivacyMode.OUTPUT:

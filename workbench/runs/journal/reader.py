@@ -13,7 +13,7 @@ from typing import Any
 
 from workbench.errors import NotFoundError, StorageError, WorkbenchError
 from workbench.project.settings.model import PrivacyMode
-from workbench.runs.journal import interrupted
+from workbench.runs.journal import interrupted, sent_log
 from workbench.runs.journal.database import Database
 from workbench.runs.model import results
 from workbench.runs.model.record import (
@@ -136,16 +136,18 @@ class JournalReader:
 
     def cut_off(self, agent: str, since: float, among: int) -> list[str]:
         """Return an agent's cancelled or interrupted scripts among the latest runs."""
-        query = """SELECT id, owner, seq FROM runs WHERE seq > ?
+        query = """SELECT newest, id, owner, seq FROM (SELECT max(seq) AS newest FROM runs)
+            LEFT JOIN runs ON seq > max(newest - ?, ?)
             AND (owner IS NOT NULL OR status IN ('cancelled', 'interrupted'))
             AND agent = ? AND kind = 'script' AND started > ? ORDER BY seq DESC"""
         with self._database.reading_briefly() as database:
-            newest = database.execute("SELECT max(seq) FROM runs").fetchone()[0] or 0
             # A run that has ended never changes, so those that did not match are not read again.
             cleared = self._cleared[2] if self._cleared[:2] == (database, agent) else 0
-            rows = database.execute(query, (max(newest - among, cleared), agent, since)).fetchall()
-            self._cleared = database, agent, min(newest, rows[-1]["seq"] - 1) if rows else newest
-        return [run_id for run_id, owner, _ in rows if not owner or self._database.has_died(owner)]
+            rows = database.execute(query, (among, cleared, agent, since)).fetchall()
+            newest, _, _, oldest = rows[-1]
+            self._cleared = database, agent, oldest - 1 if oldest else newest or 0
+        has_died = self._database.has_died
+        return [run_id for _, run_id, owner, seq in rows if seq and (not owner or has_died(owner))]
 
     def sent_calls(self, by: str | None = None) -> Iterator[tuple[str, float, RecordedCall]]:
         """Yield each call that reached a server, oldest first, after its run's id and start.
@@ -155,7 +157,7 @@ class JournalReader:
         where, values = _where(RunFilter(agent=by))
         query = f"""SELECT id, started, calls.* FROM calls JOIN runs ON run = seq
             WHERE sent AND {where} ORDER BY run, number"""
-        with self._database.reading() as database:
+        with self._up_to_date() as database:
             for row in database.execute(query, values):
                 yield row["id"], row["started"], _recorded(row)
 
@@ -194,6 +196,7 @@ class JournalReader:
     def _up_to_date(self) -> Iterator[sqlite3.Connection]:
         """Open a connection that shows no run as under way if it or its process has ended."""
         self._catch_up()
+        sent_log.recover(self._database)
         with self._database.reading() as database:
             query = "SELECT seq, owner FROM runs WHERE owner IS NOT NULL"
             live, marker = database.execute(query).fetchall(), self._database.end_marker

@@ -1,7 +1,6 @@
 """Writes runs and calls to the journal. What cannot be written is kept until it can."""
 
 import contextlib
-import json
 import logging
 import sqlite3
 import time
@@ -12,24 +11,18 @@ from workbench.errors import StorageError
 from workbench.files import MB
 from workbench.project.folders import Project
 from workbench.project.settings.model import JournalSettings
-from workbench.runs.journal import retention
+from workbench.runs.journal import retention, rows
 from workbench.runs.journal.backlog import Backlog
 from workbench.runs.journal.database import Database, JournalLockedError
 from workbench.runs.journal.reader import JournalReader
+from workbench.runs.journal.sent_log import SentLog
 from workbench.runs.journal.sessions import SessionStore
-from workbench.runs.model.record import RunRecord, RunStatus, title_of
-from workbench.runs.model.recording import RecordedCall, Recording
-from workbench.text import Json, well_formed
+from workbench.runs.model.record import RunRecord, RunStatus
+from workbench.runs.model.recording import Recording
+from workbench.text import Json
 
 _PRUNE_EVERY = 0.005  # The share of its limits by which the journal may grow between two prunings.
 _COMMIT_BYTES = 12 * 1024  # About what the smallest transaction adds to the WAL file.
-_dumps = json.JSONEncoder(separators=(",", ":")).encode
-_CHANGING = "tool, status, sent, read_only, ms, tokens, kind, error, arguments, result"
-_CALL_COLUMNS = f"number, line, written, {_CHANGING}"
-_WRITE_CALL = f"""
-    INSERT INTO calls (run, {_CALL_COLUMNS}) VALUES ({", ".join("?" * 14)})
-    ON CONFLICT (run, number) DO UPDATE
-    SET ({_CHANGING}) = (excluded.{_CHANGING.replace(", ", ", excluded.")})"""
 
 _log = logging.getLogger(__name__)
 
@@ -44,6 +37,7 @@ class Journal(JournalReader):
         super().__init__(Database(project))
         self.path = self._database.path
         self.backlog = Backlog(self._database.lock)
+        self.sent_log = SentLog(self._database)
         self.writers: dict[RunWriter, None] = {}  # Of the runs whose end is not saved yet.
         self.failing_since: float | None = None  # Set from a failed write until one succeeds.
         self.bytes_written = 0  # Since the last pruning, as is the next.
@@ -72,9 +66,9 @@ class Journal(JournalReader):
         return writer
 
     def save_begun(self) -> None:
-        """Save the runs that were begun with `later`, so that one that waits can be found."""
+        """Save the runs and calls whose first write was put off, so that they can be found."""
         with self._database.lock:
-            for writer in [writer for writer in self.writers if writer.is_new]:
+            for writer in [writer for writer in self.writers if writer.is_put_off]:
                 writer.try_to_save()
 
     def follow_deletion(self) -> None:
@@ -88,6 +82,7 @@ class Journal(JournalReader):
                     except StorageError:
                         _log.warning("Could not read a run back", exc_info=True)
                         writer.give_up()
+                self.sent_log.close(discard=True)
                 self._database.close()
                 for writer in list(self.writers):
                     writer.try_to_save()
@@ -106,6 +101,8 @@ class Journal(JournalReader):
 
     def close(self) -> None:
         self.backlog.close()
+        with self._database.lock:
+            self.sent_log.close()
         self._database.close()
 
     def _grew(self, steps: int, size: int) -> None:
@@ -128,7 +125,7 @@ class _Changes:
     run: Json = field(default_factory=dict)
     body: Json = field(default_factory=dict)
     pieces: list[tuple[str, str]] = field(default_factory=list)
-    calls: dict[int, tuple[object, ...]] = field(default_factory=dict)
+    calls: dict[int, rows.Row] = field(default_factory=dict)
 
 
 class RunWriter:
@@ -147,36 +144,43 @@ class RunWriter:
         self._seq: int | None = None  # None until the run has a row.
         self._ended = self._lost = False
         self._marker: Path | None = None
-        names = ("id", "status", "kind", "user", "agent", "sha256", "started", "privacy", "parent")
-        run = {name: getattr(record, name) for name in (*names, "dry_run")}
-        body = {"code": record.code, "args": _dumps(record.args)}
-        self._unsaved = _Changes(
-            run | {"title": title_of(record.code)}, body | {"recording": _recording_json(recording)}
-        )
+        run = {name: getattr(record, name) for name in rows.FIRST_RUN_FIELDS}
+        body = {"code": record.code, "args": rows.dumps(record.args)}
+        self._unsaved = _Changes(run, body | {"recording": rows.recording_json(recording)})
 
     @property
-    def is_new(self) -> bool:
-        """Whether saving it has never been tried."""
-        return self._seq is None and self.failing_since is None
+    def is_put_off(self) -> bool:
+        """Whether the run or a call of it is unsaved, and saving that has not been tried."""
+        return (self._seq is None or bool(self._unsaved.calls)) and self.failing_since is None
 
-    def write_calls(self, calls: list[RecordedCall], *, later: bool = False) -> None:
-        """Save calls now, or with `later` in the run's next transaction."""
-        rows = {call.number: _call_row(call) for call in calls}
+    def write_calls(self, calls: dict[int, rows.Row], *, later: bool = False) -> None:
+        """Save calls, by their numbers, now or with `later` in the run's next transaction."""
         with self._database.lock:
-            self._unsaved.calls |= rows
+            self._unsaved.calls |= calls
             if not later:
                 self.try_to_save()
 
+    def log_call(self, number: int, row: rows.Row) -> bool:
+        """Put a new call in the sent log, for the next `save`. Return whether it is on record."""
+        with self._database.lock:
+            unsaved = self._unsaved
+            if self._journal.failing_since or self.failing_since or not self._database.is_open:
+                return False
+            run, body = (unsaved.run, unsaved.body) if self._seq is None else (None, None)
+            if logged := self._journal.sent_log.add(self._id, row, run, body):
+                unsaved.calls[number] = row
+            return logged
+
     def add(self, printed: str, wall: list[int]) -> None:
         with self._database.lock:
-            self._unsaved.pieces += _pieces(printed, wall)
+            self._unsaved.pieces += rows.pieces(printed, wall)
             self.try_to_save()
 
     def set_status(self, status: RunStatus, recording: Recording | None = None) -> None:
         with self._database.lock:
             self._unsaved.run["status"] = status
             if recording:
-                self._unsaved.body["recording"] = _recording_json(recording)
+                self._unsaved.body["recording"] = rows.recording_json(recording)
             self.try_to_save()
 
     def finish(
@@ -188,21 +192,21 @@ class RunWriter:
             "ms": record.ms,
             "call_count": len(record.calls),
             "error_type": record.error and record.error.type,
-            "skills": _dumps(record.skills) if record.skills else None,
+            "skills": rows.dumps(record.skills) if record.skills else None,
         }
         body = {
             "output": record.output,
-            "error": _dumps(record.error and asdict(record.error)),
-            "notes": _dumps(record.notes),
-            "recording": _recording_json(recording),
-            "value": _dumps(record.value),
+            "error": rows.dumps(record.error and asdict(record.error)),
+            "notes": rows.dumps(record.notes),
+            "recording": rows.recording_json(recording),
+            "value": rows.dumps(record.value),
         }
         with self._database.lock:
             with contextlib.suppress(StorageError):
                 self._journal.follow_deletion()
             self._unsaved.run |= run
             self._unsaved.body |= body
-            self._unsaved.pieces += _pieces(printed, wall)
+            self._unsaved.pieces += rows.pieces(printed, wall)
             self._ended = True
             self.try_to_save()
 
@@ -229,6 +233,7 @@ class RunWriter:
                 raise
             self._unsaved, self.failing_since = _Changes(), None
             self._journal.failing_since = None
+            self._journal.sent_log.mark_saved(self._id)
             self._journal.backlog.discard(self)
             if self._ended:
                 self._journal.writers.pop(self, None)
@@ -246,7 +251,7 @@ class RunWriter:
             body = database.execute("SELECT * FROM bodies WHERE run = ?", seq).fetchone()
             query = "SELECT kind, text FROM pieces WHERE run = ? ORDER BY rowid"
             pieces = [(kind, text) for kind, text in database.execute(query, seq)]
-            query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE run = ?"
+            query = f"SELECT {rows.CALL_COLUMNS} FROM calls WHERE run = ?"
             calls = {row["number"]: tuple(row) for row in database.execute(query, seq)}
         run = {name: value for name, value in run.items() if name not in ("seq", "owner")}
         if run:
@@ -266,7 +271,7 @@ class RunWriter:
     def _write(self, changes: _Changes) -> None:
         seq, calls = self._seq, list(changes.calls.values())
         if len(calls) == 1 and not (changes.run or changes.body or changes.pieces):
-            self._database.write(_WRITE_CALL, (seq, *calls[0]))
+            self._database.write(rows.WRITE_CALL, (seq, *calls[0]))
         elif calls or changes.run or changes.body or changes.pieces:
             with self._database.writing() as database:
                 if seq is None:
@@ -276,7 +281,7 @@ class RunWriter:
                 for piece in changes.pieces:
                     database.execute("INSERT INTO pieces VALUES (?, ?, ?)", (seq, *piece))
                 for call in calls:
-                    database.execute(_WRITE_CALL, (seq, *call))
+                    database.execute(rows.WRITE_CALL, (seq, *call))
             self._seq = seq
         size = _COMMIT_BYTES
         for row in (*calls, *changes.pieces, changes.body.values()):
@@ -287,8 +292,8 @@ class RunWriter:
     def _insert(self, database: sqlite3.Connection, changes: _Changes) -> int:
         if "ms" in changes.run:  # It was read back, and is still there if only the WAL file went.
             database.execute("DELETE FROM runs WHERE id = ?", (self._id,))
-        seq = _insert(database, "runs", {"owner": self._database.owner()} | changes.run)
-        return _insert(database, "bodies", changes.body | {"run": seq})
+        run = {"owner": self._database.owner()} | changes.run
+        return rows.insert_run(database, run, changes.body)
 
     def _update(self, database: sqlite3.Connection, seq: int, changes: _Changes) -> bool:
         """Return whether the run is still in the journal."""
@@ -306,30 +311,3 @@ class RunWriter:
             with contextlib.suppress(StorageError, OSError):
                 self._marker = self._database.end_marker(self._database.owner(), self._seq)
                 self._marker.touch(0o600)
-
-
-def _call_row(call: RecordedCall) -> tuple[object, ...]:
-    return (
-        *(call.number, call.line, call.replay_key),
-        *(call.tool, call.status, call.sent, call.read_only, call.ms, call.tokens, call.kind),
-        call.error and well_formed(call.error),
-        _dumps(call.arguments),
-        None if call.result is None else _dumps(call.result),
-    )
-
-
-def _pieces(printed: str, wall: list[int]) -> list[tuple[str, str]]:
-    pieces = ("print", printed), ("wall", _dumps(wall) if wall else "")
-    return [piece for piece in pieces if piece[1]]
-
-
-def _insert(database: sqlite3.Connection, table: str, row: Json) -> int:
-    statement = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-    return database.execute(statement, tuple(row.values())).lastrowid or 0
-
-
-def _recording_json(recording: Recording) -> str:
-    """Serialise the parts of a recording that have no table of their own."""
-    return _dumps(
-        {name: part for name, part in vars(recording).items() if name not in ("calls", "wall")}
-    )

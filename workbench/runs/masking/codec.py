@@ -149,9 +149,10 @@ class RunCodec:
         masked = self._mode is not PrivacyMode.OFF
         if not (masked or self._redactor.hides_secrets):
             return arguments
-        self._check_encoded(encoded_marks(arguments) - encoded_marks(before), tool, allowed)
+        encoded = encoded_marks(arguments) - (encoded_marks(before) if before else set())
+        self._check_encoded(encoded, tool, allowed)
         arguments = self._redactor.rewrites.undo(arguments) if self._all_masked else arguments
-        marks = marks_in(arguments) - marks_in(before)
+        marks = marks_in(arguments) - (marks_in(before) if before else set())
         values: dict[str, RealValue] = {}
         for mark in sorted(marks):
             if mark == HIDDEN:

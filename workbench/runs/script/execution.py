@@ -9,7 +9,6 @@ from workbench.errors import CallError, CallErrorKind
 from workbench.files import MB
 from workbench.frozen import replace
 from workbench.privacy.redactor import Redactor
-from workbench.project.settings.model import Limits
 from workbench.runs.active.recorder import RunRecorder
 from workbench.runs.active.state import RunState
 from workbench.runs.calls.pipeline import CallPipeline
@@ -41,7 +40,6 @@ class Execution:
         pipeline: CallPipeline,
         queries: GuestQueries,
         redactor: Redactor,
-        limits: Limits,
     ) -> None:
         self._run = run
         self._recorder = recorder
@@ -49,7 +47,7 @@ class Execution:
         self._pipeline = pipeline
         self._queries = queries
         self._redactor = redactor
-        self._limits = limits
+        self._limits = limits = run.settings.limits
         self._errors = LimitErrors(limits, run.limits)
         self._disk = DiskMonitor(instance, limits.disk_mb, run.on_demand)
         self._repl = run.initial_record.kind is RunKind.PROMPT  # The guest outlives the run.

@@ -115,7 +115,7 @@ class Instances:
     async def _acquire(
         self, memory_mb: int, real_workspace: bool, run: RunState | None = None
     ) -> Instance:
-        settings, project = self._settings(), self._project
+        settings, project = run.settings if run else self._settings(), self._project
         packages, inode = await self._packages(), 0
         if run and packages and packages.advice:
             run.note(packages.advice)

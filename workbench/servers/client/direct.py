@@ -6,6 +6,7 @@ Everything else on the connection is still the SDK's.
 
 import asyncio
 import itertools
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ _FIRST_ID = 10**9  # The SDK counts its own from one. These still fit 32 bits.
 
 
 class _PendingCall(NamedTuple):
-    answer: asyncio.Future[types.JSONRPCResponse | types.JSONRPCError | None]
+    answer: asyncio.Future[Json | types.JSONRPCError | None]
     on_progress: Progress | None
 
 
@@ -53,13 +54,18 @@ class DirectCalls:
                 del self._pending[str(number)]
         if answer is None:
             raise ConnectionClosedError(code=types.CONNECTION_CLOSED, message="Connection closed")
-        if isinstance(answer, types.JSONRPCError):
-            raise MCPError.from_error_data(answer.error)
-        return answer.result
+        if isinstance(answer, dict):
+            return answer
+        raise MCPError.from_error_data(answer.error)
 
-    @property
-    def is_waiting(self) -> bool:
-        return bool(self._pending)
+    def take_result(self, line: bytes) -> bool:
+        """Handle a line if it is a direct call's well-formed result, and return whether it is."""
+        with suppress(ValueError, RecursionError, KeyError, asyncio.InvalidStateError):
+            match json.loads(line.decode()) if self._pending else None:
+                case {"jsonrpc": "2.0", "id": int(key), "result": dict(result), **rest} if not rest:
+                    self._pending[str(key)].answer.set_result(result)
+                    return True
+        return False
 
     def take(self, message: types.JSONRPCMessage) -> bool:
         """Handle a message that concerns a direct call. Return False if it is for the SDK."""
@@ -67,8 +73,9 @@ class DirectCalls:
             return False
         match message:
             case types.JSONRPCResponse() | types.JSONRPCError() if str(message.id) in self._pending:
+                answer = message.result if isinstance(message, types.JSONRPCResponse) else message
                 with suppress(asyncio.InvalidStateError):  # Cancelled, or answered twice.
-                    self._pending[str(message.id)].answer.set_result(message)
+                    self._pending[str(message.id)].answer.set_result(answer)
             case types.JSONRPCNotification(method="notifications/progress", params=dict(params)):
                 self._report(params)
             case types.JSONRPCNotification(method="notifications/tools/list_changed"):

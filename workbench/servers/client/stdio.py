@@ -76,11 +76,8 @@ async def stdio_streams(
             current_request.get(RequestState()).delivered = True
 
     def take(line: bytes) -> bool:
-        """Give a direct call its answer without waking `read` first."""
-        if tap.listeners or not (direct.is_waiting and line.startswith(b"{")):
-            return False
-        message = read_message(line)
-        return message is not None and direct.take(message)
+        """Give a direct call its result without waking `read` first."""
+        return not tap.listeners and direct.take_result(line)
 
     async def read() -> None:
         async for line in process.lines(connection.message_bytes, take):

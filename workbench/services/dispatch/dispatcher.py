@@ -25,7 +25,7 @@ from workbench.services.config import ConfigService
 from workbench.services.dispatch.arguments import as_object, no_such_tool, validated
 from workbench.services.dispatch.call_replies import CallReplies
 from workbench.services.dispatch.direct_tools import DirectTools
-from workbench.services.dispatch.quirks import adapted, quirks_of
+from workbench.services.dispatch.quirks import Quirk, adapted, quirks_of
 from workbench.services.dispatch.reply import Reply, run_reply, text_block
 from workbench.services.dispatch.search import ToolSearch
 from workbench.services.runs import RunHandle, RunService
@@ -114,9 +114,12 @@ class Dispatcher:
         """
         try:
             if name not in _OWN:
+                quirks = quirks_of([run.agent, client])
+                # That quirk's reply may name the run, which must then be in the journal.
+                early = early and Quirk.REJECTS_BARE_JSON not in quirks
                 reply = await self._replies.direct(run, early=early)
                 reply = self._with_instructions(reply, name, run.agent)
-                return adapted(reply, quirks_of([run.agent, client]), run.id)
+                return adapted(reply, quirks, run.id)
             if name == "call_tool":
                 return await self._replies.by_call_tool(run)
             text, blobs = await run.output()
@@ -177,7 +180,7 @@ class Dispatcher:
             _log.info("Could not warm up", exc_info=True)
 
     def release_memory(self) -> None:
-        """Unload the tokenizer, which is half of an idle gateway. The next count loads it again."""
+        """Stop the tokenizer, which is half of a gateway's memory. The next count starts it."""
         counting.unload()
         gc.collect()
         return_free_memory()
