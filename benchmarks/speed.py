@@ -3,8 +3,8 @@
     python -m benchmarks.speed [direct] [scripts] [starting] [dry-run]
 
 Both are stdio processes, reached by the SDK's client. The gateway journals every run and masks
-its output. It does some of its work after it has answered, so a pause follows each turn, and a
-second row gives the time of requests sent back to back, which includes that work.
+its output. It does some of its work after it has answered, so a pause follows each turn. Two
+more rows give the times of turns with no pause, and of one side's requests sent back to back.
 `benchmarks.speed_scale` measures each path at ten times its size.
 """
 
@@ -46,7 +46,7 @@ CASES = [
         MOCK + FIFTY.format("mock.echo(n=n)") + "return last",
         FIFTY.format('call_tool("echo", {"n": n})') + "return last",
         r'^\{"n": ?49\}',
-        15,
+        25,
         0.25,
     ),
     Case(
@@ -81,14 +81,18 @@ def report(work: str, ours: float, peer: str, theirs: float, target: float) -> N
     )
 
 
-async def back_to_back(count: int, *calls: Callable[[], Awaitable[object]]) -> None:
+async def without_pauses(rounds: int, *calls: Callable[[], Awaitable[object]]) -> None:
+    count = min(rounds // 10 + 1, 20)
+
     async def repeat(call: Callable[[], Awaitable[object]]) -> None:
         for _ in range(count):
             await call()
 
+    in_turns = await medians(rounds, *calls)
     series = await medians(11, *(partial(repeat, call) for call in calls), pause=PAUSE)
-    ours, theirs = (ms / count for ms in series)
-    print(f"{'  back to back':20} {ours:8.2f} ms   {'':18} {theirs:8.2f} ms   {ours / theirs:.2f}x")
+    back_to_back = [ms / count for ms in series]
+    for way, (ours, theirs) in (("no pause", in_turns), ("back to back", back_to_back)):
+        print(f"  {way:18} {ours:8.2f} ms   {'':18} {theirs:8.2f} ms   {ours / theirs:.2f}x")
 
 
 def fastmcp_client(python: Path, mode: str) -> Client:
@@ -109,7 +113,7 @@ async def direct(root: Path, python: Path) -> None:
         ours, theirs, alone = await medians(500, *calls, pause=PAUSE)
         report("a direct call", ours, "FastMCP's proxy", theirs, 0.75)
         print(f"{'':32}   {'a bare client':18} {alone:8.2f} ms   {ours / alone:.2f}x")
-        await back_to_back(20, *calls[:2])
+        await without_pauses(500, *calls[:2])
 
 
 async def scripts(root: Path, python: Path) -> None:
@@ -123,7 +127,7 @@ async def scripts(root: Path, python: Path) -> None:
             await medians(3, *both)
             our_ms, their_ms = await medians(rounds, *both, pause=PAUSE)
             report(work, our_ms, name, their_ms, target)
-            await back_to_back(rounds // 10 + 1, *both)
+            await without_pauses(rounds, *both)
 
 
 async def run_python(*args: str) -> None:

@@ -11,6 +11,7 @@ import socket
 import sys
 import time
 from collections import deque
+from functools import partial
 from typing import Any
 
 import wasmtime
@@ -18,6 +19,7 @@ from wasmtime import component
 
 from workbench.sandbox.engine import make_engine
 from workbench.sandbox.framing import HEADER, FrameKind
+from workbench.sandbox.host_functions import add_function
 from workbench.sandbox.process import die_with_parent
 from workbench.sandbox.protocol import MAX_CLOCK_READINGS
 
@@ -82,8 +84,9 @@ class Worker:
         linker.add_wasip2()
         linker.allow_shadowing = True
         with linker.root() as root:
-            root.add_func("send", lambda _, message: self._relay(FrameKind.GUEST, message))
-            root.add_func("receive", lambda _, timeout: self._receive(timeout))
+            send = partial(self._relay, FrameKind.GUEST)
+            add_function(root, "send", send, component.String())
+            add_function(root, "receive", self._receive, component.F64(), component.String())
             root.add_func("skip", lambda _, seconds: self._clock.skip(seconds))
             root.add_func("set-recording", lambda _, on: setattr(self._clock, "recording", on))
             with root.add_instance(_WALL_CLOCK) as clock:

@@ -81,7 +81,7 @@ def scan_fields(value: Any, fields: FieldRules) -> FieldScan:
 
 def _joined(cells: Sequence[Any]) -> str | None:
     try:
-        return "\0".join(cells)
+        return None if cells and not isinstance(cells[0], str) else "\0".join(cells)
     except TypeError:
         return None
 
@@ -89,6 +89,8 @@ def _joined(cells: Sequence[Any]) -> str | None:
 def _group_by_keys(rows: Sequence[Any]) -> list[tuple[tuple[Any, ...], Sequence[Any], list[Any]]]:
     """Group rows by their keys, and return each group's keys, rows and columns."""
     keys = tuple(rows[0])
+    if len(rows) == 1:
+        return [(keys, rows, [[cell] for cell in rows[0].values()])]
     if sum(map(len, rows)) == len(keys) * len(rows):
         with suppress(KeyError):
             return [(keys, rows, [list(map(itemgetter(key), rows)) for key in keys])]
