@@ -12,7 +12,8 @@ import sys
 NO_WINDOWS = "mcp-workbench does not run on native Windows. Install it inside WSL: `wsl --install`."
 _OPEN_FILES = 4096  # Each server takes three, and macOS starts a shell with 256.
 _COMMAND_SECONDS = 5
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_KEPT_BYTES = 32 * 1024 * 1024
 
 
 def is_mac() -> bool:
@@ -58,12 +59,17 @@ def deleted_open_bytes(pid: int) -> int:
     return total
 
 
-def use_one_heap() -> None:
-    """Have glibc serve all threads from its main heap, the only one that it can shrink fully."""
+def tune_heap() -> None:
+    """Have glibc keep freed memory for the next large result, until `return_free_memory`.
+
+    All threads then use its main heap, the only one that it can shrink fully.
+    """
     import ctypes
 
     if hasattr(library := ctypes.CDLL(None), "mallopt"):
         library.mallopt(_M_ARENA_MAX, 1)
+        library.mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES // 4)
+        library.mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 def return_free_memory() -> None:

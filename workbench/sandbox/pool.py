@@ -18,7 +18,7 @@ from workbench.threads import in_thread
 
 _MAX_WORKERS = 64
 _ANSWER_SECONDS = 0.005  # About what it takes to compose an answer, and for its client to read it.
-_SPARE_SECONDS = 0.01  # About what it takes to make a spare instance.
+_SPARE_SECONDS = 0.02  # About how long after a job its worker has a spare instance.
 IDLE_SECONDS = 120  # A worker that has had no job for this long is stopped.
 
 

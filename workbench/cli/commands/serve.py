@@ -23,7 +23,7 @@ from workbench.errors import WorkbenchError
 from workbench.project.folders import Project
 from workbench.project.options import Options
 from workbench.project.settings.model import PrivacyMode
-from workbench.system import use_one_heap
+from workbench.system import tune_heap
 from workbench.tokens import counting
 
 _TOKEN = "MCP_WORKBENCH_TOKEN"
@@ -106,7 +106,7 @@ def command(
         finally:
             warming.cancel()
 
-    use_one_heap()  # So that an idle gateway can give its memory back.
+    tune_heap()
     with counting.in_child_process():
         with_workbench(as_agent, work)
 

@@ -126,8 +126,10 @@ def plain_arguments(arguments: Any, what: str) -> Json:
     """Convert a caller's arguments to plain JSON data, or raise an error that names `what`."""
     if not isinstance(arguments, dict):
         raise WorkbenchError(f"{what} must be a JSON object.")
+    if all(type(text) is str and text.isascii() for text in (*arguments, *arguments.values())):
+        return dict(arguments)
     try:
-        data: Json = _parse(compact(arguments)) if arguments else {}
+        data: Json = _parse(compact(arguments))
     except (TypeError, ValueError, RecursionError) as error:
         raise WorkbenchError(f"{what} must be JSON: {error}.") from None
     return data
