@@ -195,7 +195,9 @@ async def test_a_huge_recording_is_cut_down_to_rows_that_still_matter(promote):
 async def test_a_run_of_many_calls_is_replayed_only_a_few_times(promote, bench, monkeypatch):
     started, start = [], bench._runner.start
     monkeypatch.setattr(
-        bench._runner, "start", lambda *it: started.append(start(*it)) or started[-1]
+        bench._runner,
+        "start",
+        lambda *it, **more: started.append(start(*it, **more)) or started[-1],
     )
     _, made = await promote(
         "from servers import mock\nsum([len(await mock.people(count=40)) for _ in range(300)])"

@@ -44,7 +44,7 @@ class CallState:
     value: Any = None  # What the script gets, if the call succeeded.
     error: str | None = None  # What the script is told, if it failed.
     error_data: Any = None  # The `data` of its ToolError.
-    decoded: asyncio.Event | None = None  # For a large result. Journalling it waits for this.
+    decoded: asyncio.Event | None = None  # For a large result. Journalling a read's waits for it.
 
     def update(self, **changes: Any) -> None:
         self.call = replace(self.call, **changes)
@@ -191,7 +191,8 @@ class RunRecorder:
             texts = [state.text for state in batch]
             counts = await offload_if_large(size, counting.count_each, texts)
             for state in batch:
-                if state.decoded:  # Both need the GIL, and the script waits only for the decoding.
+                # Both need the GIL, and the script waits only for the decoding.
+                if state.decoded and state.read_only:
                     await state.decoded.wait()
             await offload_if_large(size, self._write, batch, counts, later and size < LARGE)
         finally:
