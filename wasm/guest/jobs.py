@@ -37,7 +37,16 @@ from guest.static_analysis import find_uses
 from guest.tracebacks import describe
 from guest.values import as_value
 from guest.warmup import run_sample_job
-from workbench.sandbox.protocol import CheckJob, Job, JobResult, Queries, RunJob
+from workbench.sandbox.protocol import (
+    CheckJob,
+    Compile,
+    Job,
+    JobResult,
+    Placeholders,
+    Queries,
+    RunJob,
+    Use,
+)
 
 _main = sys.modules["__main__"] = ModuleType("__main__")
 _sandbox = sys.modules["sandbox"] = ModuleType("sandbox")
@@ -49,7 +58,13 @@ tempfile.tempdir = "/tmp"
 _loop = Loop()  # One for the instance, so that REPL entries can share its objects.
 _reserve = [bytearray(512 * 1024)]  # Freed to make room for reporting a MemoryError.
 _given_args: str | None = None  # Of the latest REPL entry.
+_compiled_ahead: dict[tuple[str, str], tuple[Program, list[Use]]] = {}  # By filename and code.
+_COMPILE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _OUT_OF_MEMORY = channel.encode(JobResult(op="result", status="memory"))
+
+
+class _Misused(Exception):
+    """The script misuses a placeholder. Its argument describes the error."""
 
 
 def boot() -> None:
@@ -61,7 +76,12 @@ def boot() -> None:
 
 
 def run() -> str:
-    if (job := cast("Job | None", channel.receive(channel.FOREVER))) is None:
+    job = cast("Compile | Job | None", channel.receive(channel.FOREVER))
+    if job and job["op"] == "compile":
+        with contextlib.suppress(*_COMPILE_ERRORS):  # The job meets it again, and reports it.
+            _compiled_ahead[job["filename"], job["code"]] = _compile(job["code"], job["filename"])
+        job = cast("Job | None", channel.receive(channel.FOREVER))
+    if job is None:
         return ""  # The host has discarded this spare instance.
     channel.controls.clear()
     try:
@@ -83,18 +103,33 @@ def _list_variables() -> JobResult:
     return {"op": "result", "status": "ok", "variables": inspecting.variables_in(own)}
 
 
+def _compile(
+    code: str, filename: str, table: Placeholders | None = None, args: dict[str, Any] | None = None
+) -> tuple[Program, list[Use]]:
+    """Compile a script with real values in place of its placeholders, and list its uses."""
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+        tree = ast.parse(code, filename)
+        uses = find_uses(tree, code, vars(_main))
+        if table:
+            if misuse := find_misuse(tree, table, args or {}):
+                raise _Misused(misuse)
+            restore(tree, table["values"])
+        return compile_script(tree, code, filename), uses
+
+
 def _do_job(job: CheckJob | RunJob) -> JobResult:
+    code, table = job["code"], job.get("placeholders")
+    compiled = _compiled_ahead.pop((frames.script, code), None)
     try:
-        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            tree = ast.parse(job["code"], frames.script)
-            uses = find_uses(tree, job["code"], vars(_main))
-            if table := job.get("placeholders"):
-                if misuse := find_misuse(tree, table, job["args"] if job["op"] == "run" else {}):
-                    return {"op": "result", "status": "rejected", "error": misuse}
-                restore(tree, table["values"])
-            program = compile_script(tree, job["code"], frames.script)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        if table or not compiled:
+            compiled = _compile(
+                code, frames.script, table, job["args"] if job["op"] == "run" else {}
+            )
+    except _Misused as misused:
+        return {"op": "result", "status": "rejected", "error": misused.args[0]}
+    except _COMPILE_ERRORS as error:
         return {"op": "result", "status": "rejected", "error": describe(error)}
+    program, uses = compiled
     if job["op"] == "check":
         return {"op": "result", "status": "ok", "uses": uses}
     if uses and job["check"] and not channel.query(Queries.check, uses=uses):

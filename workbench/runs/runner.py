@@ -90,6 +90,7 @@ class Runner:
     def start(
         self, request: RunRequest, listener: Listener | None = None, *, journal_later: bool = False
     ) -> RunState:
+        self._instances.compile_ahead(clean_code(request.code))
         return self.launch(request, listener, self._run_script, RunKind.SCRIPT, journal_later)
 
     def start_call(

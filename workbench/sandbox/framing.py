@@ -21,3 +21,4 @@ class FrameKind(IntEnum):
     UNLOADABLE = 8  # The compiled runtime is damaged, or for another processor.
     READY = 9
     GUEST_FILE = 10  # To the guest. The body is the path of a file that holds the message.
+    COMPILE = 11  # To a spare guest, before its job.

@@ -23,7 +23,7 @@ from workbench.files import MB, private_folder
 from workbench.sandbox import safe_fs
 from workbench.sandbox.framing import HEADER, FrameKind
 from workbench.sandbox.process import spawn
-from workbench.sandbox.protocol import GuestMessage, HostMessage, Job
+from workbench.sandbox.protocol import Compile, GuestMessage, HostMessage, Job
 from workbench.sandbox.runtime import Runtime
 from workbench.text import well_formed
 
@@ -78,6 +78,7 @@ class Instance:
         self.runtime = runtime
         self.config: InstanceConfig | None = None
         self.busy = False  # In the middle of a job.
+        self.reserved_for: str | None = None  # The script that its spare guest has been shown.
         self.wall_readings: list[int] = []  # Of the current job.
         self._home = private_folder(scratch)
         self.root = self._home / "root"  # The guest's read-only `/`, with `servers` and `skills`.
@@ -125,7 +126,7 @@ class Instance:
     def prepare(self, config: InstanceConfig) -> None:
         """Discard the guest and its files, and make a fresh one."""
         self._close_stdout()
-        previous, self.config = self._folder, config
+        previous, self.config, self.reserved_for = self._folder, config, None
         try:
             if config.workspace and self._folder_is_clean():
                 (previous / "stdout").unlink()
@@ -171,10 +172,15 @@ class Instance:
         except FileNotFoundError:
             return False
 
+    def compile_ahead(self, message: Compile) -> None:
+        """Have the spare guest compile a script. No other script may run in it afterwards."""
+        self.reserved_for = message["code"]
+        self._write(_pack(FrameKind.COMPILE, message))
+
     def start(
         self, job: Job, *, cpu_seconds: float, message_mb: int, wall: tuple[int, ...] = ()
     ) -> None:
-        self.busy, self.wall_readings = True, []
+        self.busy, self.wall_readings, self.reserved_for = True, [], None
         with contextlib.suppress(OSError):
             os.truncate(self._errors, 0)
         self._max_message_bytes = message_mb * MB

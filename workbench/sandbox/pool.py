@@ -13,6 +13,7 @@ from workbench.errors import StorageError, WorkbenchError
 from workbench.project.folders import user_cache
 from workbench.sandbox import bytecode, runtime, safe_fs
 from workbench.sandbox.instance import ExitCause, Instance, InstanceConfig, WorkerExited
+from workbench.sandbox.protocol import Compile
 from workbench.sandbox.runtime import Progress, Runtime, SandboxError
 from workbench.threads import in_thread
 
@@ -59,11 +60,19 @@ class WorkerPool:
         self._spawn(in_thread(_remove_stale_scratch, user_cache() / "scratch"))
         return built
 
-    async def acquire(self, config: InstanceConfig) -> Instance:
-        """Return a fresh instance. The caller must `release` it."""
+    def compile_ahead(self, message: Compile) -> None:
+        """Reserve a spare instance, if there is one, for a script that is about to `acquire` it.
+
+        If the script never comes, its worker is stopped like any idle one.
+        """
+        if spares := [idle for idle in self._idle if idle.config and idle.reserved_for is None]:
+            _next_in_turn(spares).compile_ahead(message)
+
+    async def acquire(self, config: InstanceConfig, code: str | None = None) -> Instance:
+        """Return a fresh instance, for running `code` if given. The caller must `release` it."""
         await self._slots.acquire()
         try:
-            instance = self._take_idle(config) or await self._start(config)
+            instance = self._take_idle(config, code) or await self._start(config)
             if instance.config != config:
                 try:
                     instance.prepare(config)
@@ -117,15 +126,16 @@ class WorkerPool:
         while self._tasks:
             await asyncio.wait(self._tasks)
 
-    def _take_idle(self, config: InstanceConfig) -> Instance | None:
+    def _take_idle(self, config: InstanceConfig, code: str | None) -> Instance | None:
         for instance in list(self._idle):
             if not instance.alive or instance.runtime.native != config.native:
                 self._drop(instance)
-        if not self._idle:
+        usable = [idle for idle in self._idle if idle.reserved_for in (None, code)]
+        if not usable:
             return None
-        # The last two take turns, so that one makes its spare instance while the other runs.
-        matching = [idle for idle in self._idle if idle.config == config]
-        instance = matching[-2:][0] if matching else next(reversed(self._idle))
+        usable = [idle for idle in usable if idle.reserved_for is not None] or usable
+        matching = [idle for idle in usable if idle.config == config]
+        instance = _next_in_turn(matching) if matching else usable[-1]
         too_soon = time.monotonic() - self._idle.pop(instance) < _SPARE_SECONDS
         if too_soon and len(self._all) == 1:
             self._spawn(self._add_worker(config))
@@ -174,6 +184,11 @@ class WorkerPool:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+def _next_in_turn(spares: list[Instance]) -> Instance:
+    """Let the last two take turns, so that one makes its spare instance while the other runs."""
+    return spares[-2:][0]
 
 
 def _remove_stale_scratch(scratch: Path) -> None:

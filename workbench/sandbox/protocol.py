@@ -161,6 +161,14 @@ class CheckJob(TypedDict):
     placeholders: NotRequired[Placeholders | None]
 
 
+class Compile(TypedDict):
+    """The script that a spare guest is about to be given, so that it can compile it meanwhile."""
+
+    op: Literal["compile"]
+    filename: str
+    code: str
+
+
 class VariablesJob(TypedDict):
     op: Literal["list_variables"]
 

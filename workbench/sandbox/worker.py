@@ -101,30 +101,35 @@ class Worker:
                 self._prepare(config)
                 if not self._failure:
                     self._run()  # Entering the guest is slow, so it waits for its job in there.
-            elif self._wait_for_job():
-                self._run()
+            else:
+                self._read_between_jobs()
+                if self._has_job:
+                    self._run()
 
-    def _wait_for_job(self) -> bool:
-        """Return True when a job begins, or False if the host wants a fresh instance instead."""
+    def _read_between_jobs(self) -> bytearray | None:
+        """Wait for a job, a request for a fresh instance, or a `compile`, which is returned."""
         while True:
             kind, body = self._read()
             # A frame for a guest that has ended is dropped here, so no later run sees it.
+            if kind == FrameKind.COMPILE:
+                return body
             if kind == FrameKind.PREPARE:
                 self._next_config = marshal.loads(body)
-                return False
+                return None
             if kind == FrameKind.RUN:
-                break
+                self._begin_job(marshal.loads(body))
+                return None
+
+    def _begin_job(self, options: dict[str, Any]) -> None:
         if self._failure:  # The workspace may have been missing for a moment, as it was cleaned.
             self._prepare(self._config)
         if self._failure:
             self._fail(FrameKind.TRAPPED, self._failure)
-        options = marshal.loads(body)
         self._clock = WallClock(options["wall_readings"], virtual=options["virtual_time"])
         self._max_message_bytes = options["max_message_bytes"]
         # The host stops its own clock while a run waits for a person; this one never stops.
         signal.setitimer(signal.ITIMER_PROF, options["cpu_seconds"])
         self._has_job = True
-        return True
 
     def _prepare(self, config: dict[str, Any]) -> None:
         if self._store is not None:
@@ -175,8 +180,10 @@ class Worker:
         self._write(kind, message.encode())
 
     def _receive(self, timeout: float) -> str:
-        if not (self._has_job or self._wait_for_job()):
-            return ""
+        if not self._has_job:
+            script = self._read_between_jobs()
+            if not self._has_job:
+                return script.decode("latin-1") if script else ""
         if timeout >= 0 and not self._poll.poll(min(timeout, 3600) * 1000):
             return ""
         kind, body = self._read()

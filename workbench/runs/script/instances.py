@@ -22,6 +22,8 @@ from workbench.threads import in_thread
 if TYPE_CHECKING:
     from workbench.packages.install import Installed
 
+_MAX_COMPILED_AHEAD = 16_000  # Characters. The head start is too short to matter for more.
+
 
 class Instances:
     """A workbench has one. The time spent here does not count as a script's."""
@@ -33,6 +35,11 @@ class Instances:
         self._settings = settings
         self._workers = workers
         self._installed: tuple[bytes, Installed] | None = None  # With the lock file that gave it.
+
+    def compile_ahead(self, code: str) -> None:
+        """Have a spare guest compile a script while the host sets its run up."""
+        if len(code) <= _MAX_COMPILED_AHEAD:
+            self._workers.compile_ahead({"op": "compile", "filename": SCRIPT, "code": code})
 
     @contextlib.asynccontextmanager
     async def lease(self, run: RunState) -> AsyncIterator[Instance | None]:
@@ -136,7 +143,7 @@ class Instances:
             workspace=project.workspace if real_workspace else None,
             workspace_inode=inode,
         )
-        return await self._workers.acquire(config)
+        return await self._workers.acquire(config, run.request.code if run else None)
 
     @contextlib.asynccontextmanager
     async def _copying_workspace(self, run: RunState, scratch: Path) -> AsyncIterator[None]:
