@@ -9,9 +9,14 @@ import os
 import stat
 import sys
 
+TYPE_CHECKING = False  # Importing `typing` would add 10 ms to the start of each helper.
+if TYPE_CHECKING:
+    from typing import Any
+
 NO_WINDOWS = "mcp-workbench does not run on native Windows. Install it inside WSL: `wsl --install`."
 _OPEN_FILES = 4096  # Each server takes three, and macOS starts a shell with 256.
 _COMMAND_SECONDS = 5
+_HELPER_VARIABLES = ("TMPDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _KEPT_BYTES = 32 * 1024 * 1024
 
@@ -29,6 +34,15 @@ def main_options(module: str) -> list[str]:
     paths = list(filter(None, sys.path))
     start = f"import sys; sys.path[:] = {paths!r}; from {module} import main; main()"
     return ["-I", "-S", "-c", start]
+
+
+def helper_options() -> "dict[str, Any]":
+    """Return `Popen`'s options for a helper process, which gets none of the user's secrets."""
+    return {
+        "env": {name: os.environ[name] for name in _HELPER_VARIABLES if name in os.environ},
+        "cwd": "/",
+        "start_new_session": True,  # Ctrl+C at the terminal is the parent's to handle.
+    }
 
 
 def processes_with(settings: list[str]) -> list[int]:

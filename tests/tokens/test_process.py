@@ -49,6 +49,18 @@ def test_a_child_that_was_killed_is_replaced(in_child):
     assert counting._child not in (None, killed)
 
 
+def test_counts_go_on_while_another_thread_stops_the_child(in_child):
+    wanted = tokenizer.count_each([TEXT])[0]
+    with ThreadPoolExecutor(3) as threads:
+        for _ in range(3):
+            counting.load()
+            stopped = counting._child
+            counts = threads.map(lambda size: counting.count(TEXT * size), [20_000, 1, 2] * 3)
+            counting.unload()
+            assert list(counts) == [wanted * 20_000, wanted, wanted * 2] * 3
+            assert stopped._process.poll() is not None
+
+
 def test_it_counts_here_if_no_child_can_start(in_child, monkeypatch):
     monkeypatch.setattr(process, "main_options", lambda _: ["-c", "exit(1)"])
     assert counting.count(TEXT) == tokenizer.count_each([TEXT])[0]

@@ -14,10 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.sandbox.instance import Instance, InstanceConfig
-from workbench.sandbox.process import bare_environment
 from workbench.sandbox.protocol import RunJob
 from workbench.sandbox.runtime import Runtime
-from workbench.system import main_options
+from workbench.system import helper_options, main_options
 
 _DONE = "bytecode.done"
 _POLL_SECONDS = 0.1
@@ -48,9 +47,7 @@ def start(folder: Path) -> None:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=[lock],
-            cwd="/",
-            env=bare_environment(),
-            start_new_session=True,
+            **helper_options(),
         )
 
 

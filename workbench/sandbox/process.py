@@ -8,11 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from workbench.system import main_options
-
-
-def bare_environment() -> dict[str, str]:
-    return {key: os.environ[key] for key in ("TMPDIR", "LD_LIBRARY_PATH") if key in os.environ}
+from workbench.system import helper_options, main_options
 
 
 def spawn(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
@@ -20,9 +16,7 @@ def spawn(module: str, *arguments: str, **options: Any) -> subprocess.Popen[byte
     return subprocess.Popen(
         [sys.executable, *main_options(module), *arguments],
         stdin=subprocess.PIPE,
-        env=bare_environment(),
-        cwd="/",
-        start_new_session=True,  # Ctrl+C at the terminal is the parent's to handle.
+        **helper_options(),
         **options,
     )
 

@@ -43,20 +43,29 @@ def is_loaded() -> bool:
 
 def load() -> None:
     """Load the tables. It takes a few tenths of a second, so call it early in a thread."""
-    global _child
-    if _loaded.is_set():
-        return
-    with _loading:  # A thread that comes meanwhile waits, and finds them loaded.
-        if _wants_child and _child is None:
-            from workbench.tokens.process import TokenizerProcess
+    _loaded_child()
 
-            try:
-                _child = TokenizerProcess()
-            except OSError:
-                _log.warning("Could not start the tokenizer's process", exc_info=True)
-        if _child is None:
-            tokenizer.count_each([])
-        _loaded.set()
+
+def _loaded_child() -> "TokenizerProcess | None":
+    """Load the tables if need be. Return the child that has them, or None if this process does."""
+    global _child
+    with _loading:  # A thread that comes meanwhile waits, and finds them loaded.
+        if not _loaded.is_set():
+            _child = _start_child() if _wants_child else None
+            if _child is None:  # For good: a child could not free the tables once they are here.
+                tokenizer.count_each([])
+            _loaded.set()
+        return _child
+
+
+def _start_child() -> "TokenizerProcess | None":
+    from workbench.tokens.process import TokenizerProcess
+
+    try:
+        return TokenizerProcess()
+    except (OSError, EOFError):
+        _log.warning("Could not start the tokenizer's process", exc_info=True)
+        return None
 
 
 def unload() -> None:
@@ -78,13 +87,13 @@ def count_each(texts: Iterable[str]) -> list[int]:
     whole = [well_formed(text) for text in texts]
     if not whole:
         return []
-    for _ in range(2):
-        load()
-        if child := _child:
-            try:
-                return child.count_each(whole)
-            except OSError:
-                _log.info("The tokenizer's process has ended", exc_info=True)
-                if child is _child:
-                    unload()
+    for _ in range(2):  # A child that has ended is replaced once.
+        if (child := _loaded_child()) is None:
+            break
+        try:
+            return child.count_each(whole)
+        except (OSError, EOFError):
+            _log.info("The tokenizer's process has ended", exc_info=True)
+            if child is _child:
+                unload()
     return tokenizer.count_each(whole)

@@ -5,42 +5,14 @@ In the caller's own process, the library would keep up to 32 MB after its tables
 
 import marshal
 import os
-import socket
 import subprocess
 import sys
 import threading
 from contextlib import suppress
-from typing import Any
+from multiprocessing.connection import Connection, Pipe
 
-from workbench.system import main_options
+from workbench.system import helper_options, main_options
 from workbench.tokens import tokenizer
-
-_SIZE_BYTES = 8
-
-
-class _Channel:
-    """One end of a socket that carries lists, and the lock for one exchange on it."""
-
-    def __init__(self, end: socket.socket) -> None:
-        self.lock = threading.Lock()
-        self._socket = end
-        self._incoming = end.makefile("rb")
-
-    def send(self, items: list[str] | list[int]) -> None:
-        body = marshal.dumps(items)
-        self._socket.sendall(len(body).to_bytes(_SIZE_BYTES) + body)
-
-    def receive(self) -> list[Any]:
-        size = int.from_bytes(self._incoming.read(_SIZE_BYTES))
-        try:
-            return list(marshal.loads(self._incoming.read(size)))
-        except EOFError:
-            raise ConnectionError("The other end has closed.") from None
-
-    def close(self) -> None:
-        with self.lock:
-            self._incoming.close()
-            self._socket.close()
 
 
 class TokenizerProcess:
@@ -50,9 +22,9 @@ class TokenizerProcess:
     """
 
     def __init__(self) -> None:
-        """Start the child, and wait until it has loaded its tables. Raises OSError."""
-        ours, theirs = zip(socket.socketpair(), socket.socketpair(), strict=True)
-        self._short, self._long = map(_Channel, ours)
+        """Start the child, and wait until it has loaded its tables. Raises like `count_each`."""
+        ours, theirs = zip(Pipe(), Pipe(), strict=True)
+        self._short, self._long = ((end, threading.Lock()) for end in ours)
         with theirs[0], theirs[1]:
             descriptors = [end.fileno() for end in theirs]
             self._process = subprocess.Popen(
@@ -60,19 +32,17 @@ class TokenizerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                env={key: text for key, text in os.environ.items() if key.endswith("LIBRARY_PATH")},
-                cwd="/",
-                start_new_session=True,  # Ctrl+C at the terminal is the parent's to handle.
+                **helper_options(),
             )
         self.count_each([])
 
     def count_each(self, texts: list[str]) -> list[int]:
-        """Count well-formed texts. Raises OSError if the child has ended."""
-        channel = self._short if sum(map(len, texts)) < tokenizer.LONG else self._long
-        with channel.lock:
+        """Count well-formed texts. Raises OSError or EOFError if the child has ended."""
+        channel, lock = self._short if sum(map(len, texts)) < tokenizer.LONG else self._long
+        with lock:
             try:
-                channel.send(texts)
-                return channel.receive()
+                channel.send_bytes(marshal.dumps(texts))
+                return list(marshal.loads(channel.recv_bytes()))
             except BaseException:  # Or the next caller would get this answer.
                 self._process.kill()
                 self._process.wait()
@@ -81,15 +51,17 @@ class TokenizerProcess:
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
-        self._short.close()
-        self._long.close()
+        for channel, lock in (self._short, self._long):
+            with lock:
+                channel.close()
 
 
 def _serve(descriptor: str) -> None:
-    channel = _Channel(socket.socket(fileno=int(descriptor)))
-    with suppress(OSError):
+    channel = Connection(int(descriptor))
+    with suppress(OSError, EOFError):
         while True:
-            channel.send(tokenizer.count_each(channel.receive()))
+            counts = tokenizer.count_each(marshal.loads(channel.recv_bytes()))
+            channel.send_bytes(marshal.dumps(counts))
     os._exit(0)
 
 

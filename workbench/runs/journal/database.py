@@ -42,12 +42,9 @@ class Database:
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """Open a write transaction."""
-        try:
-            with self.lock, self._writer or self._open_writer() as database:
-                database.execute("BEGIN IMMEDIATE")
-                yield database
-        except (OSError, sqlite3.DatabaseError) as error:
-            raise self._explained(error) from None
+        with self._errors(), self.lock, self._writer or self._open_writer() as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
 
     def write(self, statement: str, values: Sequence[object]) -> None:
         """Run one statement as its own transaction. Quicker than `writing`, for every call."""
@@ -102,16 +99,18 @@ class Database:
 
     def owner(self) -> str:
         """Return this process's name in the journal, holding a lock of that name until it ends."""
-        if owner := self._owner:
-            return owner[0]
-        with self.lock, self._errors():
+        with self.lock:
             if self._owner is None:
-                self._project.state()
-                name = f"{os.getpid()}-{os.urandom(4).hex()}"
-                lock = os.open(private_folder(self._owners) / name, os.O_CREAT | os.O_RDWR, 0o600)
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                self._owner = name, lock
+                self._owner = self._lock_new_name()
             return self._owner[0]
+
+    def _lock_new_name(self) -> tuple[str, int]:
+        name = f"{os.getpid()}-{os.urandom(4).hex()}"
+        with self._errors():
+            self._project.state()
+            lock = os.open(private_folder(self._owners) / name, os.O_CREAT | os.O_RDWR, 0o600)
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        return name, lock
 
     def has_died(self, owner: str) -> bool:
         lock = self._owners / os.path.basename(owner)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 
-from workbench.large_json import dump_large
+from workbench.large_json import dump_large, is_small
 from workbench.runs.model.record import Call, title_of
 from workbench.runs.model.recording import Recording
 from workbench.text import Json, well_formed
@@ -15,7 +15,6 @@ FIRST_RUN_FIELDS = (
     *("id", "status", "kind", "user", "agent"),
     *("sha256", "started", "privacy", "parent", "dry_run"),
 )
-_MANY_TOKENS = 16_000
 _CHANGING = "tool, status, sent, read_only, ms, tokens, kind, error, arguments, result"
 CALL_COLUMNS = f"number, line, written, {_CHANGING}"
 INSERT_CALL = f"INSERT INTO calls (run, {CALL_COLUMNS}) VALUES ({', '.join('?' * 14)})"
@@ -29,7 +28,7 @@ def call_row(
     call: Call, replay_key: str, *, read_only: bool, sent: bool, result: Json | None = None
 ) -> Row:
     """Return the values of `CALL_COLUMNS`."""
-    dump = dump_large if call.tokens > _MANY_TOKENS else dumps
+    dump = dumps if is_small(result) else dump_large
     return (
         *(call.number, call.line, replay_key),
         *(call.tool, call.status, sent, read_only, call.ms, call.tokens, call.kind),

@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.errors import CallErrorKind, NotFoundError, StorageError
 from workbench.frozen import replace
-from workbench.privacy.json_walk import leaves
+from workbench.privacy.json_walk import strings
 from workbench.privacy.placeholders import marks_in
 from workbench.privacy.redactor import Redactor
 from workbench.project.settings.model import PrivacyMode
@@ -152,7 +152,7 @@ class RunMasking:
             [text for _, text in file_texts(self._workspace, recording.files)],
             [record.args, Meanings.of(recording).values],
         ]
-        whole = "\0".join(leaf for _, leaf in leaves(data) if isinstance(leaf, str))
+        whole = "\0".join(strings(data))
         search = MultiSearch([well_formed(text) for text in texts])
         return {text for text, _, _ in search.find(well_formed(whole))}
 

@@ -16,7 +16,7 @@ from workbench.servers.client.errors import Unreachable
 from workbench.servers.client.log import ServerLog
 from workbench.servers.config.model import ServerConfig
 from workbench.servers.model import Direction
-from workbench.system import main_options
+from workbench.system import helper_options, main_options
 
 _log = logging.getLogger(__name__)
 
@@ -84,9 +84,7 @@ class Reaper:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            cwd="/",
-            env={key: value for key, value in os.environ.items() if key.endswith("LIBRARY_PATH")},
-            start_new_session=True,
+            **helper_options(),
         )
         return f"{self._prefix}-{os.urandom(4).hex()}"
 
