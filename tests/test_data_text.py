@@ -11,6 +11,7 @@ from workbench.data_text import decode, sample
 
 CELLS = st.none() | st.booleans() | st.integers() | st.text("a'\"\\}], {#\n`", max_size=8)
 ROWS = st.lists(st.dictionaries(st.text("ab}", max_size=2), CELLS | st.lists(CELLS)), min_size=2)
+MARKS = st.text('a/*,]}"\\\n', max_size=6)
 WRITERS = [
     repr,
     json.dumps,
@@ -24,6 +25,12 @@ WRITERS = [
     [
         ("\ufeff [1]\n", [1]),
         ("42", 42),
+        (
+            '// Made by tsc.\r\n{"url": "a//b,}", /* old */ "on": true,}',
+            {"url": "a//b,}", "on": True},
+        ),
+        ('{"a": null} // first\n// none\n{"a": 1}', [{"a": None}, {"a": 1}]),
+        ("['a//b']", ["a//b"]),
         ("[(1, None), (2, b'a')]", [(1, None), (2, b"a")]),
         ("Found:\n```python\n{'a': True}\n```\nAsk for more.", {"a": True}),
         ({"content": "[1]"}, {"content": "[1]"}),
@@ -42,6 +49,10 @@ def test_data_is_read_and_what_is_not_text_comes_back(text, data):
         "1,250",
         "...",
         "[1], [2]",
+        "7 // 2",
+        "[1/**/2]",
+        "[1] https://example.org",
+        "[1 /* " * 100000,
         "[1, 2",
         "[open('f')]",
         "{[]: 1}",
@@ -62,6 +73,14 @@ def test_rows_come_back_wherever_a_long_list_is_cut(rows, write):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(data_text, "_CHUNK", 8)
         assert decode(write(rows)) == rows
+
+
+@settings(max_examples=60)
+@given(st.lists(st.dictionaries(MARKS, st.none() | MARKS), min_size=1), MARKS)
+def test_comments_and_trailing_commas_change_no_value(rows, remark):
+    remark = remark.replace("\n", "").replace("/", "")
+    lines = [f"{json.dumps(row)} /* {remark} */, // {remark}\n" for row in rows]
+    assert decode(f"[{''.join(lines)}]") == rows
 
 
 @pytest.mark.parametrize("write", WRITERS)

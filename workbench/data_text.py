@@ -18,12 +18,16 @@ _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[^\n]*\n?", re.MULTILINE)
 _START = re.compile(r"[\s\ufeff]*+(?:(?:```|~~~)[^\n]*\n\s*+)?(?=[\[{])")
 _BETWEEN_ROWS = re.compile(r"[})\]],")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|[][{}(),]""")
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[\]}}])")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 
 
 def decode(value: Any) -> Any:
     """Return the data in a text that holds JSON, JSON Lines, a Python literal or a fenced block.
 
+    The JSON may have comments and trailing commas.
     What is not text comes back as it is. Other text raises ValueError.
     """
     if not isinstance(value, str):
@@ -60,10 +64,26 @@ def sample(text: str) -> Any:
 def _parse(text: str) -> Any:
     text = text.lstrip("\ufeff").strip()
     with contextlib.suppress(ValueError):
+        return _json(text)
+    with contextlib.suppress(*_UNREADABLE):
+        return _python(text)
+    plain = _STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1 ", text)).strip()
+    if not plain.startswith(("[", "{")):  # Or "7 // 2" would be read as 7.
+        raise ValueError
+    return _json(plain)
+
+
+def _json(text: str) -> Any:
+    """Parse JSON, or else JSON Lines."""
+    try:
         return json.loads(text)
-    if "\n" in text:
-        with contextlib.suppress(ValueError):
-            return [json.loads(line) for line in text.split("\n") if line.strip()]
+    except ValueError:
+        if "\n" not in text:
+            raise
+    return [json.loads(line) for line in text.split("\n") if line.strip()]
+
+
+def _python(text: str) -> Any:
     data = _list_literal(text) if text.startswith("[") else _literal(text)
     if data is ... or (isinstance(data, tuple) and not text.startswith("(")):
         raise ValueError  # Python would read "1,250" as a pair.
