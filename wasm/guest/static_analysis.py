@@ -16,6 +16,7 @@ _MAY_HAVE_USES = re.compile("|".join(["servers", "skills", *_ASYNC_NAMES]))
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BRANCHES = (ast.If, ast.IfExp, ast.While, ast.BoolOp, ast.Match, ast.Lambda, ast.Assert)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_NAMELESS = frozenset({ast.Load, ast.Store, ast.Constant})
 _COROUTINE_METHODS = frozenset({"close", "send", "throw", "__await__"})
 
 
@@ -26,8 +27,12 @@ def find_uses(tree: ast.Module, source: str, namespace: dict[str, Any]) -> list[
 
 class _UseFinder:
     def __init__(self, tree: ast.Module, namespace: dict[str, Any]) -> None:
-        self._nodes = list(ast.walk(tree))
-        self._parent = {child: node for node in self._nodes for child in ast.iter_child_nodes(node)}
+        self._nodes: list[ast.AST] = [tree]
+        self._parent: dict[ast.AST, ast.AST] = {}
+        for node in self._nodes:  # As `ast.walk` would, but in less than half its time.
+            for child in _children(node):
+                self._nodes.append(child)
+                self._parent[child] = node
         self._loads: dict[str, list[ast.Name]] = {}
         self._bindings: Counter[str] = Counter()
         self._paths: dict[str, tuple[str, ...]] = {}
@@ -174,6 +179,15 @@ class _UseFinder:
             plain = not function.decorator_list and not self._collects_errors
             self._reached[function] = plain and any(map(self._certain, calls))
         return self._reached[function]
+
+
+def _children(node: ast.AST) -> list[ast.AST]:
+    """Return the nodes directly under a node, except those that can name nothing."""
+    found = []
+    for field in node._fields:
+        value = getattr(node, field)
+        found += value if type(value) is list else [value]
+    return [item for item in found if isinstance(item, ast.AST) and type(item) not in _NAMELESS]
 
 
 def _guards(parent: ast.AST, child: ast.AST) -> bool:
