@@ -46,7 +46,7 @@ CASES = [
         MOCK + FIFTY.format("mock.echo(n=n)") + "return last",
         FIFTY.format('call_tool("echo", {"n": n})') + "return last",
         r'^\{"n": ?49\}',
-        25,
+        60,
         0.25,
     ),
     Case(
@@ -55,7 +55,7 @@ CASES = [
         'import json\nrows = json.loads(await call_tool("orders", {"count": 10000}))\n'
         f"return {SUM}",
         rf"^{sum(order(n)['amount'] for n in range(10_000))}\b",
-        25,
+        100,
         0.9,
     ),
 ]
@@ -111,9 +111,13 @@ async def direct(root: Path, python: Path) -> None:
         calls = [partial(expect, client, tool, {"n": 7}, r'"n": ?7') for client, tool in sides]
         await medians(200, *calls)
         ours, theirs, alone = await medians(500, *calls, pause=PAUSE)
-        report("a direct call", ours, "FastMCP's proxy", theirs, 0.75)
+        report("a direct read", ours, "FastMCP's proxy", theirs, 0.75)
         print(f"{'':32}   {'a bare client':18} {alone:8.2f} ms   {ours / alone:.2f}x")
         await without_pauses(500, *calls[:2])
+        sides = [(gateway, "mock__append"), (proxy, "append")]
+        writes = [partial(expect, client, tool, {"item": "a"}, r"\d") for client, tool in sides]
+        ours, theirs = await medians(500, *writes, pause=PAUSE)
+        report("a direct write", ours, "FastMCP's proxy", theirs, 0.75)
 
 
 async def scripts(root: Path, python: Path) -> None:
