@@ -18,6 +18,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, cast
 
+from workbench.busy_poll import BusyPoll
 from workbench.errors import StorageError
 from workbench.files import MB, private_folder
 from workbench.sandbox import safe_fs
@@ -88,6 +89,7 @@ class Instance:
         self._stdout: int | None = None
         self._writer: asyncio.StreamWriter | None = None
         self._max_message_bytes = MB
+        self._poll = BusyPoll()
         self._thread = ThreadPoolExecutor(1)  # One thread, so `close` comes after earlier work.
         for name in (*_MOUNT_POINTS, *[_NATIVE_MOUNT] * bool(runtime.native)):
             (self.root / name).mkdir(parents=True)
@@ -192,10 +194,12 @@ class Instance:
         }
         # In one write, so that the worker wakes once.
         self._write(_pack(FrameKind.RUN, options) + self._for_guest(job))
+        self._poll.sent()
 
     def send(self, message: HostMessage) -> None:
         if self.busy:
             self._write(self._for_guest(message))
+            self._poll.sent()
 
     def use_real_clock(self) -> None:
         """Drop the job's unused recorded readings of the wall clock. Send a message after it."""
@@ -206,6 +210,7 @@ class Instance:
         """Return the guest's next message and its size. After the job's result, `busy` is false."""
         while True:
             kind, body = await self._read_frame()
+            self._poll.received()
             try:
                 message = _parse(body.decode())
                 if b"\\ud" in body:  # It may hold a lone surrogate.

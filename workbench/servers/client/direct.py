@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
+from workbench.busy_poll import BusyPoll
 from workbench.servers.client.connection import Connection, Progress, current_request
 from workbench.text import Json, compact
 
@@ -33,6 +34,7 @@ class DirectCalls:
         # By the id as text, as some servers send it back.
         self._pending: dict[str, _PendingCall] = {}
         self._ended = False
+        self._poll = BusyPoll()
 
     async def call(self, tool: str, arguments: Json, on_progress: Progress | None) -> Json:
         """Return the tool's result, or raise what the SDK would."""
@@ -46,7 +48,9 @@ class DirectCalls:
             self._pending[str(number)] = call
             try:
                 request.delivered = self._send(id=number, method="tools/call", params=params)
+                self._poll.sent()
                 answer = await call.answer
+                self._poll.received()
             except asyncio.CancelledError:
                 self._send(method="notifications/cancelled", params={"requestId": number})
                 raise
