@@ -280,7 +280,9 @@ class CallPipeline:
         try:
             if state.decoded:
                 await asyncio.sleep(0)  # Counting starts first: it releases the GIL.
-            state.value = await offload_if_large(len(state.text), self._decode, request, state)
+            # Parsing holds the GIL, so a thread would not free the loop. It does for masking.
+            masked = len(state.text) if self._mode is PrivacyMode.STRICT else 0
+            state.value = await offload_if_large(masked, self._decode, request, state)
         finally:
             if state.decoded:
                 state.decoded.set()
