@@ -1,5 +1,6 @@
 """The paths for macOS and Windows, with stand-ins for those systems."""
 
+import fcntl
 import os
 import resource
 import subprocess
@@ -88,3 +89,16 @@ def test_on_windows_every_command_ends_with_one_line_that_points_to_wsl():
     assert done.stdout.split() == ["2"] * count
     assert lines[:count] == [system.NO_WINDOWS] * count and "WSL" in system.NO_WINDOWS
     assert lines[-1].endswith(f"WorkbenchError: {system.NO_WINDOWS}")
+
+
+@pytest.mark.parametrize("system_name", ["Linux", "macOS"])
+def test_a_pipe_is_enlarged_where_that_is_possible(monkeypatch, system_name):
+    if system_name == "macOS":
+        monkeypatch.delattr(fcntl, "F_SETPIPE_SZ", raising=False)
+    elif sys.platform != "linux":
+        pytest.skip("Only Linux has F_SETPIPE_SZ.")
+    reading, writing = os.pipe()
+    with open(reading, "rb"), open(writing, "wb"):
+        os.set_blocking(writing, False)
+        system.enlarge_pipe(reading)
+        assert (os.write(writing, bytes(500_000)) == 500_000) is (system_name == "Linux")

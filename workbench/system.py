@@ -18,6 +18,7 @@ _OPEN_FILES = 4096  # Each server takes three, and macOS starts a shell with 256
 _COMMAND_SECONDS = 5
 _HELPER_VARIABLES = ("TMPDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGE_PIPE_BYTES = 1024 * 1024
 _KEPT_BYTES = 32 * 1024 * 1024
 
 
@@ -105,6 +106,15 @@ def raise_open_file_limit() -> None:
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
     if 0 <= soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def enlarge_pipe(descriptor: int) -> None:
+    """Let a pipe hold a megabyte, where the system allows it. macOS sizes its pipes itself."""
+    import fcntl
+
+    if hasattr(fcntl, "F_SETPIPE_SZ"):
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _LARGE_PIPE_BYTES)
 
 
 def can_wait_for(descriptor: int) -> bool:

@@ -16,7 +16,7 @@ from workbench.servers.client.errors import Unreachable
 from workbench.servers.client.log import ServerLog
 from workbench.servers.config.model import ServerConfig
 from workbench.servers.model import Direction
-from workbench.system import helper_options, main_options
+from workbench.system import enlarge_pipe, helper_options, main_options
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +24,7 @@ EXIT_SECONDS = 0.5  # To exit once its input is closed, and twice that after SIG
 DRAIN_SECONDS = 0.25  # For the pipes of an exited server, which a grandchild may hold open.
 QUEUED_CHUNKS = 4  # With this many unread, stdout is paused, so a flood slows only its sender.
 _EDGE = 256
+_PIPE_BYTES = 64 * 1024  # What a pipe holds at first.
 
 
 @dataclass(frozen=True)
@@ -196,6 +197,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._log.write(data)
             return
         self._on_activity()
+        # Only a pipe that has filled up, since all of a user's pipes may hold only 64 MB.
+        if len(data) == _PIPE_BYTES and not self._stdout.is_closing():
+            enlarge_pipe(self._stdout.get_extra_info("pipe").fileno())
         is_next_line = self._chunks.empty() and data.find(b"\n") == len(data) - 1
         if self._take and is_next_line and self._take(data[:-1]):
             return
