@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import pytest
 
@@ -44,3 +46,18 @@ async def test_an_idle_gateway_frees_its_tokenizer_and_still_counts_and_follows_
     await until(lambda: bench.runs.list()[0].status == "ok")
     after, before = bench.runs.list()
     assert after.tokens.results == before.tokens.results > 0
+
+
+async def test_an_ended_run_is_freed_without_waiting_for_the_collector(connect, monkeypatch):
+    ended = weakref.WeakSet()
+    client, bench = connect()
+    bench._runner.listeners.append(lambda _: ended.update(bench._runner.live.values()))
+    monkeypatch.setattr(activity, "_COLLECT_SECONDS", 0.5)
+    gc.disable()
+    try:
+        async with client:
+            await run(client, "1")
+            assert ended
+            await until(lambda: not ended, 20)
+    finally:
+        gc.enable()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import time
 from collections.abc import Awaitable, Callable
 
@@ -11,6 +12,7 @@ from workbench.gateway.agent_inputs import Context
 
 IDLE_SECONDS = 120
 _IDLE_POLL_SECONDS = 10
+_COLLECT_SECONDS = 0.01  # By then the answer is sent, and its run has ended.
 KEEP_ALIVE = ("ping", "subscriptions/listen")  # They only keep the connection open.
 
 
@@ -23,6 +25,7 @@ class Activity:
         self._last = time.monotonic()
         self._active = asyncio.Event()
         self._active.set()
+        self._collecting: asyncio.TimerHandle | None = None
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method in KEEP_ALIVE:
@@ -34,6 +37,18 @@ class Activity:
         finally:
             self._open -= 1
             self._last = time.monotonic()
+            if self._collecting is None:
+                loop = asyncio.get_running_loop()
+                self._collecting = loop.call_later(_COLLECT_SECONDS, self._collect)
+
+    def _collect(self) -> None:
+        """Free the ended runs between requests, since their reference cycles hold their results.
+
+        Left to the collector's threshold, they also fragment the heap, which slows large results.
+        """
+        self._collecting = None
+        if not self._open:
+            gc.collect(1)
 
     async def watch(self) -> None:
         """Run for as long as the gateway serves."""
