@@ -83,6 +83,11 @@ def test_comments_and_trailing_commas_change_no_value(rows, remark):
     assert decode(f"[{''.join(lines)}]") == rows
 
 
+def test_removing_comments_keeps_the_line_of_an_error():
+    with pytest.raises(json.JSONDecodeError, match="line 4"):
+        json.loads(data_text.without_comments('/* a\nb */\n{"a": 1, // c\nwrong}'))
+
+
 @pytest.mark.parametrize("write", WRITERS)
 def test_a_sample_of_a_long_text_has_its_first_rows(write):
     rows = [{"id": number, "note": "it's \"], {"} for number in range(1000)]

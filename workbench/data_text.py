@@ -47,6 +47,14 @@ def decode(value: Any) -> Any:
     return found[0]
 
 
+def without_comments(text: str) -> str:
+    """Remove the comments and trailing commas from JSON. Its lines keep their numbers."""
+    text = _STRING_OR_COMMENT.sub(
+        lambda found: found[1] or "\n" * found[0].count("\n") or " ", text
+    )
+    return _STRING_OR_LAST_COMMA.sub(r"\1", text)
+
+
 def starts_like_data(text: str) -> bool:
     return _START.match(text, 0, 200) is not None
 
@@ -67,7 +75,7 @@ def _parse(text: str) -> Any:
         return _json(text)
     with contextlib.suppress(*_UNREADABLE):
         return _python(text)
-    plain = _STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1 ", text)).strip()
+    plain = without_comments(text).strip()
     if not plain.startswith(("[", "{")):  # Or "7 // 2" would be read as 7.
         raise ValueError
     return _json(plain)

@@ -53,6 +53,7 @@ def test_a_login_lasts_until_logout(cli, talk, project):
 def test_call_prints_the_result_itself(mock, mock_json):
     assert mock_json("call", "mock__echo", '{"a": 1}', "--arg", "b=x") == {"a": 1, "b": "x"}
     assert json.loads(mock("call", "mock__echo", "-", stdin='\ufeff{"a": 2}').stdout) == {"a": 2}
+    assert mock_json("call", "mock__echo", '{"a": "//", /* old */}') == {"a": "//"}
     assert mock("call", "mock__sleep", "--arg", "seconds=0").stdout == "awake\n"
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from workbench.data_text import without_comments
 from workbench.errors import WorkbenchError
 from workbench.files import MAX_SCRIPT_MB, MB, read_bytes
 from workbench.text import Json, decode
@@ -33,9 +34,9 @@ def _finite(text: str) -> float | str:
 
 
 def parse_object(text: str, what: str) -> Json:
-    """Parse a JSON object from the text, or from standard input for `-`."""
+    """Parse a JSON object from the text, or from standard input for `-`. It may have comments."""
     try:
-        value = json.loads(read_input("-", limit_mb=64) if text == "-" else text)
+        value = json.loads(without_comments(read_input("-", limit_mb=64) if text == "-" else text))
     except (ValueError, RecursionError) as error:
         raise click.UsageError(f"Cannot read {what} as JSON: {error}. {_JSON_HINT}") from None
     if not isinstance(value, dict):
