@@ -287,6 +287,8 @@ class WorkbenchApp(PatchedApp, inherit_bindings=False):
             self.notify(visible(message.text), markup=False, timeout=3)
 
     def on_notice(self, message: messages.Notice) -> None:
+        if not self.is_running:  # The core may report something while the screens close.
+            return
         if self.screen.is_modal and message.error:  # The dialog hides the notice line.
             self.notify(visible(message.text), markup=False, severity="error", timeout=10)
         else:

@@ -277,3 +277,11 @@ async def test_hints_follow_a_key_as_soon_as_it_is_rebound(project):
         for key, hint in [("f2", "s to search"), ("f4", "script in ^b")]:
             await app.press(key)
             await app.sees(hint)
+
+
+async def test_a_notice_that_comes_after_the_screens_have_closed_is_dropped(project):
+    async with running(mock_options(project)) as app:
+        notices = app.app._notices
+    notices.show = pytest.fail
+    app.app.on_notice(Notice("Too late.", error=True))
+    assert not app.app.screen_stack
