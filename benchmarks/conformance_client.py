@@ -19,7 +19,7 @@ from workbench.errors import CallError, CallErrorKind
 from workbench.project.settings.model import Limits
 from workbench.servers.client.errors import LoginNeeded
 from workbench.servers.config.model import ServerConfig, Transport
-from workbench.servers.model import Question
+from workbench.servers.model import ListKind, Question
 from workbench.servers.pool import ServerPool
 from workbench.text import Json
 
@@ -75,7 +75,7 @@ async def use(url: str, context: Json) -> None:
         listing = await with_login(pool, partial(pool.connect, NAME))
         for wanted in context.get("toolCalls") or map(sample_call, listing.tools):
             await call(pool, wanted["name"], wanted["arguments"])
-        for resource in await pool.list_resources(NAME):
+        for resource in await pool.list_entries(NAME, ListKind.RESOURCES):
             await pool.read_resource(NAME, resource["uri"])
     finally:
         await pool.close()

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks import conformance_client
 from tests.support.connecting import (
     SUPPORT,
     failure,
@@ -19,7 +20,7 @@ from tests.support.connecting import (
     value,
 )
 from tests.support.forking import WARM_PYTHON
-from workbench.errors import CallErrorKind
+from workbench.errors import CallError, CallErrorKind
 from workbench.project.settings.model import Limits
 from workbench.servers.config.model import Transport
 from workbench.servers.model import ListKind
@@ -53,6 +54,13 @@ async def pool(request, origins):
         await pool.connect("s")
         assert pool.state("s").protocol == revision
         yield pool
+
+
+async def test_the_conformance_suites_client_still_fits_the_pool(origins):
+    calls = {"toolCalls": [{"name": "add", "arguments": {"a": 1, "b": 2}}]}
+    await conformance_client.use(f"{origins[NEW]}/mcp", calls)
+    with pytest.raises(CallError):
+        await conformance_client.use(f"{origins[NEW]}/nothing", calls)
 
 
 async def test_calls_and_resources(pool):
