@@ -29,7 +29,7 @@ class _UseFinder:
     def __init__(self, tree: ast.Module, namespace: dict[str, Any]) -> None:
         self._nodes: list[ast.AST] = [tree]
         self._parent: dict[ast.AST, ast.AST] = {}
-        for node in self._nodes:  # As `ast.walk` would, but in less than half its time.
+        for node in self._nodes:  # In the order of `ast.walk`, which is slower.
             for child in _children(node):
                 self._nodes.append(child)
                 self._parent[child] = node

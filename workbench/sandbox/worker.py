@@ -110,7 +110,6 @@ class Worker:
         """Wait for a job, a request for a fresh instance, or a `compile`, which is returned."""
         while True:
             kind, body = self._read()
-            # A frame for a guest that has ended is dropped here, so no later run sees it.
             if kind == FrameKind.COMPILE:
                 return body
             if kind == FrameKind.PREPARE:
@@ -119,6 +118,7 @@ class Worker:
             if kind == FrameKind.RUN:
                 self._begin_job(marshal.loads(body))
                 return None
+            # Any other frame is for a guest that has ended. It is dropped, so no later run sees it.
 
     def _begin_job(self, options: dict[str, Any]) -> None:
         if self._failure:  # The workspace may have been missing for a moment, as it was cleaned.

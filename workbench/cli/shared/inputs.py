@@ -36,12 +36,19 @@ def _finite(text: str) -> float | str:
 def parse_object(text: str, what: str) -> Json:
     """Parse a JSON object from the text, or from standard input for `-`. It may have comments."""
     try:
-        value = json.loads(without_comments(read_input("-", limit_mb=64) if text == "-" else text))
+        value = _parse_json(read_input("-", limit_mb=64) if text == "-" else text)
     except (ValueError, RecursionError) as error:
         raise click.UsageError(f"Cannot read {what} as JSON: {error}. {_JSON_HINT}") from None
     if not isinstance(value, dict):
         raise click.UsageError(f"Give {what} as a JSON object. {_JSON_HINT}")
     return value
+
+
+def _parse_json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:  # Removing comments is slow, and most input has none.
+        return json.loads(without_comments(text))
 
 
 def read_script(name: str) -> str:

@@ -22,7 +22,8 @@ from workbench.threads import in_thread
 if TYPE_CHECKING:
     from workbench.packages.install import Installed
 
-_MAX_COMPILED_AHEAD = 16_000  # Characters. The head start is too short to matter for more.
+# Characters. No time limit applies until the run starts, and a longer script would gain little.
+_MAX_COMPILED_AHEAD = 16_000
 
 
 class Instances:
