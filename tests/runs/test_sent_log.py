@@ -1,4 +1,4 @@
-"""A read is on record from the moment that it is sent, although it is committed later."""
+"""A call is on record from the moment that it is sent, although it is committed later."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from workbench.runs.active import recorder
 from workbench.runs.journal.writer import Journal
 from workbench.runs.model.request import RunRequest
 
-# Never change this line: later versions must read it.
+# Never change these lines: later versions must read them.
 VERSION_1 = (
     '{"version":1,"id":"00000000aa","call":[1,1,"key","mock__echo","running",true,true,0,0,null,'
     'null,"{\\"n\\":1}",null],"run":{"id":"00000000aa","status":"running","kind":"call",'
@@ -27,12 +27,22 @@ VERSION_1 = (
     '"parent":null,"dry_run":false},"body":{"code":"await call_tool(\'mock__echo\', {\'n\': 1})",'
     '"args":"{}","recording":"{}"}}\n'
 )
+VERSION_2_WRITE = (
+    '{"version":2,"id":"00000000aa","call":[1,1,"key","mock__append","running",true,false,0,0,null,'
+    'null,"{\\"item\\":\\"a\\"}",null],"run":{"id":"00000000aa","status":"running","kind":"call",'
+    '"user":"ada","agent":"robot","sha256":"","started":1790000000.0,"privacy":"output",'
+    '"parent":null,"dry_run":false},"body":{"code":"","args":"{}","recording":"{}"}}\n'
+)
+VERSION_2_RESULT = (
+    '{"version":2,"id":"00000000aa","call":[1,1,"key","mock__append","ok",true,false,0.5,0,null,'
+    'null,"{\\"item\\":\\"a\\"}","{\\"content\\":[]}"],"run":null,"body":null}\n'
+)
 NEVER_COMMITS = f"""#!{sys.executable}
 import os, pathlib, sys
 from workbench.cli.main import main
 from workbench.runs import runner
 from workbench.runs.active import recorder
-runner._BEAT_SECONDS = recorder._BATCH_SECONDS = 600
+runner._BEAT_SECONDS = runner._ANSWER_SECONDS = recorder._BATCH_SECONDS = 600
 pathlib.Path(sys.argv[0]).with_suffix(".pid").write_text(str(os.getpid()))
 del sys.argv[1:3]
 main()
@@ -43,6 +53,18 @@ main()
 def journal(project):
     with contextlib.closing(Journal(project)) as opened:
         yield opened
+
+
+@pytest.fixture
+def never_commits(tmp_path):
+    """A program that serves as the gateway, and leaves every call in the sent log."""
+    (python := tmp_path / "gateway").write_text(NEVER_COMMITS)
+    python.chmod(0o700)
+    return python
+
+
+def kill(gateway):
+    os.kill(int(gateway.with_suffix(".pid").read_text()), signal.SIGKILL)
 
 
 @pytest.fixture
@@ -71,12 +93,10 @@ def calls_of(journal):
 @pytest.mark.slow
 @pytest.mark.parametrize("by", ["a direct tool", "a script"])
 async def test_a_read_that_was_never_committed_is_on_record_after_kill_9(
-    project, journal, tmp_path, by
+    project, journal, never_commits, by
 ):
-    (python := tmp_path / "gateway").write_text(NEVER_COMMITS)
-    python.chmod(0o700)
     words = [*flags(mock_options(project)), "--direct", "*"]
-    async with over_stdio(words, python=str(python)) as client:
+    async with over_stdio(words, python=str(never_commits)) as client:
         await run(client, "1")
         asking = asyncio.create_task(
             run(client, f"{MOCK}await mock.sleep(seconds=200)")
@@ -84,7 +104,7 @@ async def test_a_read_that_was_never_committed_is_on_record_after_kill_9(
             else client.call_tool("mock__sleep", {"seconds": 200})
         )
         await until(lambda: received(project), 120)
-        os.kill(int(python.with_suffix(".pid").read_text()), signal.SIGKILL)
+        kill(never_commits)
         with pytest.raises(MCPError):
             await asking
     assert committed(project) == []
@@ -92,7 +112,30 @@ async def test_a_read_that_was_never_committed_is_on_record_after_kill_9(
     assert not any(project.private("sent").iterdir())
 
 
-async def test_a_write_is_committed_before_it_is_sent_with_the_reads_before_it(
+@pytest.mark.slow
+async def test_direct_writes_that_were_never_committed_keep_their_results_after_kill_9(
+    project, journal, never_commits
+):
+    words = [*flags(mock_options(project)), "--direct", "*"]
+    async with over_stdio(words, python=str(never_commits)) as client:
+        await run(client, "1")
+        await client.call_tool("mock__append", {"item": "a"})
+        asking = asyncio.create_task(client.call_tool("mock__append", {"item": "never answer"}))
+        await until(lambda: len(received(project)) == 2, 120)
+        kill(never_commits)
+        with pytest.raises(MCPError):
+            await asking
+    assert committed(project) == []
+    assert calls_of(journal) == (
+        "interrupted",
+        [("mock__append", "unknown", {"item": "never answer"})],
+    )
+    answered = journal.record(journal.runs()[1].id)
+    assert [(call.status, call.arguments) for call in answered.calls] == [("ok", {"item": "a"})]
+    assert journal.result(answered.id, 1) == {"count": 1}
+
+
+async def test_a_script_s_write_is_committed_before_it_is_sent_with_the_reads_before_it(
     no_batches, bench, project
 ):
     code = f"{MOCK}await mock.echo()\nawait mock.append(item='never answer')"
@@ -120,17 +163,32 @@ async def test_a_read_too_large_for_the_file_is_committed_before_it_is_sent(
     assert committed(project) == ["mock__echo"]
 
 
-async def test_a_read_outlives_a_process_that_ends_while_the_journal_is_locked(
-    no_batches, bench, project, journal, monkeypatch
+@pytest.mark.parametrize(("tool", "status"), [("mock__echo", "unknown"), ("mock__append", "ok")])
+async def test_a_call_outlives_a_process_that_ends_while_the_journal_is_locked(
+    no_batches, bench, project, journal, monkeypatch, tool, status
 ):
     monkeypatch.setattr(runner, "LOCK_SECONDS", 0)
     monkeypatch.setattr(recorder, "_END_SECONDS", 0)
     await bench.run("1")
     with locked(project):
-        reply = await bench.dispatch("call_tool", {"name": "mock__echo", "arguments": {"n": 1}})
+        reply = await bench.dispatch("call_tool", {"name": tool, "arguments": {"item": "a"}})
         await bench.close()
     assert "not in the journal yet" in reply.text
-    assert calls_of(journal) == ("interrupted", [("mock__echo", "unknown", {"n": 1})])
+    assert calls_of(journal) == ("interrupted", [(tool, status, {"item": "a"})])
+
+
+async def test_no_lone_write_is_sent_once_a_save_has_met_the_lock(
+    no_batches, bench, project, monkeypatch
+):
+    monkeypatch.setattr(recorder, "LOCK_SECONDS", 0)
+    monkeypatch.setattr(recorder, "_END_SECONDS", 0)
+    await bench.run("1")
+    with locked(project):
+        for item in "ab":
+            asked = {"name": "mock__append", "arguments": {"item": item}}
+            reply = await bench.dispatch("call_tool", asked)
+    assert reply.is_error and "Not sent" in reply.text
+    assert received(project) == [("append", {"item": "a"})]
 
 
 @pytest.mark.parametrize("before", ["", "not JSON\n", '{"version":1}\n', "[]\n"])
@@ -142,6 +200,23 @@ def test_version_1_is_read_whatever_lies_around_it(project, journal, before, aft
     ]
     assert calls_of(journal) == ("interrupted", [("mock__echo", "unknown", {"n": 1})])
     assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        [VERSION_2_WRITE + VERSION_2_RESULT],
+        [VERSION_2_WRITE, VERSION_2_RESULT],  # The run was marked as interrupted in between.
+        [VERSION_2_WRITE + VERSION_2_RESULT, VERSION_2_WRITE],
+    ],
+)
+def test_version_2_gives_a_write_its_result_and_never_takes_one_away(project, journal, files):
+    for text in files:
+        left_behind(project, text)
+        [summary] = journal.runs()
+    assert calls_of(journal) == ("interrupted", [("mock__append", "ok", {"item": "a"})])
+    assert journal.record(summary.id).calls[0].error is None
+    assert journal.raw_result(summary.id, 1) == {"content": []}
 
 
 def test_a_call_is_added_to_a_run_that_was_marked_as_interrupted_without_it(project, journal):
@@ -159,5 +234,5 @@ def test_a_file_is_kept_while_the_journal_is_locked_or_if_it_is_newer(project, j
     path = left_behind(project, VERSION_1)
     with locked(project):
         assert journal.runs() == [] and path.exists()
-    path.write_text(VERSION_1.replace('"version":1', '"version":2'))
+    path.write_text(VERSION_1.replace('"version":1', '"version":3'))
     assert journal.runs() == [] and path.exists()

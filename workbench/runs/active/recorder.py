@@ -15,7 +15,7 @@ from workbench.runs.journal.database import LOCK_SECONDS
 from workbench.runs.journal.rows import Row, call_row
 from workbench.runs.journal.writer import RunWriter
 from workbench.runs.model import events
-from workbench.runs.model.record import Call, CallStatus, RunRecord
+from workbench.runs.model.record import Call, CallStatus, RunKind, RunRecord
 from workbench.runs.model.recording import RecordedCall
 from workbench.text import Json
 from workbench.threads import in_thread
@@ -60,6 +60,7 @@ class RunRecorder:
         self._run = run
         self._writer = writer
         self._redact = redactor.redact
+        self._is_lone_call = run.initial_record.kind is RunKind.CALL
         self._batch: list[CallState] = []
         self._tasks: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None  # For the batch.
@@ -69,15 +70,15 @@ class RunRecorder:
     async def begin_call(self, state: CallState, *, sending: bool = False) -> Call:
         """Journal a call and return it redacted. With `sending`, raise unless that succeeds.
 
-        A call is on record before it is sent, so that no crash hides it: a write in the journal
-        itself, and a read at least in the sent log.
+        A call is on record before it is sent, so that no crash hides it: a script's write in the
+        journal itself, and any other call at least in the sent log.
         """
         call = self._publish(state)
         if self._writer:
             self.save_progress()
             row = _row(call, state, sent=sending)
-            is_new_read = sending and state.read_only and not state.announced
-            if is_new_read and self._writer.log_call(call.number, row):
+            may_log = sending and not state.announced and (state.read_only or self._is_lone_call)
+            if may_log and self._writer.log_call(call.number, row):
                 self._flush_soon()
             else:
                 self._writer.write_calls({call.number: row})
@@ -89,13 +90,22 @@ class RunRecorder:
         return call
 
     def end_call(self, state: CallState) -> None:
-        """Journal a call's outcome. Small reads are batched: losing one in a crash is harmless."""
-        small_read = state.read_only and len(state.text) < LARGE
+        """Journal a call's outcome: at once, or in a batch if a crash would lose nothing by that.
+
+        A read can be made again, and a lone write's result waits in the sent log.
+        """
         self._batch.append(state)
-        if not (small_read and state.call.status is CallStatus.OK):
-            self.spawn(self._flush())
-        else:
+        is_small = state.call.status is CallStatus.OK and len(state.text) < LARGE
+        if is_small and (state.read_only or (self._is_lone_call and self._log_result(state))):
             self._flush_soon()
+        else:
+            self.spawn(self._flush())
+
+    def _log_result(self, state: CallState) -> bool:
+        if self._writer is None:
+            return False
+        row = _row(self._publish(state), state, sent=True, result=self._redact(state.result))
+        return self._writer.log_call(state.call.number, row)
 
     def _flush_soon(self) -> None:
         if self._timer is None:
@@ -132,13 +142,13 @@ class RunRecorder:
         task.add_done_callback(self._task_done)
 
     async def wait_for_writes(self) -> bool:
-        """Wait for the background tasks. Return whether the journal has all but small reads."""
+        """Wait for the background tasks. Return whether all but small reads are on record."""
         while self._tasks:
             await asyncio.wait(self._tasks)
         return self._writer is not None and self._writer.failing_since is None
 
     async def drain(self, *, finishing: bool = False) -> None:
-        """Wait for all background work. With `finishing`, small reads are saved by `finish`."""
+        """Wait for all background work. With `finishing`, the batch is saved by `finish`."""
         while self._tasks or self._batch:
             if self._tasks:
                 await asyncio.wait(self._tasks)

@@ -17,8 +17,8 @@ FIRST_RUN_FIELDS = (
 )
 _CHANGING = "tool, status, sent, read_only, ms, tokens, kind, error, arguments, result"
 CALL_COLUMNS = f"number, line, written, {_CHANGING}"
-INSERT_CALL = f"INSERT INTO calls (run, {CALL_COLUMNS}) VALUES ({', '.join('?' * 14)})"
-WRITE_CALL = f"""{INSERT_CALL} ON CONFLICT (run, number) DO UPDATE
+WRITE_CALL = f"""INSERT INTO calls (run, {CALL_COLUMNS}) VALUES ({", ".join("?" * 14)})
+    ON CONFLICT (run, number) DO UPDATE
     SET ({_CHANGING}) = (excluded.{_CHANGING.replace(", ", ", excluded.")})"""
 
 dumps = json.JSONEncoder(separators=(",", ":")).encode

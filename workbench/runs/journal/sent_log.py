@@ -1,10 +1,11 @@
 """Keeps a call on record from the moment that it is sent until the journal has it.
 
-A commit takes about as long as a quick server does to answer. So a call that only reads is
-written to a plain file before it is sent, and is committed with the run's next batch. If the
-process dies in between, the next reader of the journal moves the call there.
+A commit takes about as long as a quick server does to answer. So a read, or a write that is a run
+by itself, is written to a plain file before it is sent, and is committed with the run's next batch.
+If the process dies in between, the next reader of the journal moves the call there.
 
-A process's file is `sent/OWNER`. It has a JSON line for each call, up to the first zero byte.
+A process's file is `sent/OWNER`. It has a JSON line for each call, up to the first zero byte. From
+version 2 on, a write that succeeded has a second line, with its result.
 """
 
 import contextlib
@@ -21,8 +22,9 @@ from workbench.runs.journal import rows
 from workbench.runs.journal.database import Database
 from workbench.text import Json
 
-VERSION = 1
+VERSION = 2
 _MAX_BYTES = 64 * 1024
+_HAS_NEW_RESULT = "calls.result IS NULL AND excluded.result IS NOT NULL"
 
 _log = logging.getLogger(__name__)
 
@@ -38,6 +40,8 @@ class SentLog:
 
     def add(self, run_id: str, call: rows.Row, run: Json | None, body: Json | None) -> bool:
         """Write a call, and its run if that has no row yet. Return False if that was not done."""
+        if run_id in self._unsaved:  # An earlier line has the run.
+            run = body = None
         entry = {"version": VERSION, "id": run_id, "call": call, "run": run, "body": body}
         data = f"{rows.dumps(entry)}\n\0".encode()
         try:
@@ -104,7 +108,7 @@ def _recover_file(database: Database, path: Path) -> None:
 
 
 def _insert(connection: sqlite3.Connection, entry: Any, owner: str) -> None:
-    if entry["version"] != VERSION:
+    if entry["version"] not in range(1, VERSION + 1):
         raise StorageError("A newer mcp-workbench wrote it.")
     query = "SELECT seq, status FROM runs WHERE id = ?"
     if found := connection.execute(query, [entry["id"]]).fetchone():
@@ -117,4 +121,4 @@ def _insert(connection: sqlite3.Connection, entry: Any, owner: str) -> None:
         seq = rows.insert_run(connection, run | {"owner": owner}, body)
     else:
         return  # Its run was pruned.
-    connection.execute(f"{rows.INSERT_CALL} ON CONFLICT DO NOTHING", (seq, *entry["call"]))
+    connection.execute(f"{rows.WRITE_CALL} WHERE {_HAS_NEW_RESULT}", (seq, *entry["call"]))

@@ -161,7 +161,7 @@ class RunWriter:
                 self.try_to_save()
 
     def log_call(self, number: int, row: rows.Row) -> bool:
-        """Put a new call in the sent log, for the next `save`. Return whether it is on record."""
+        """Put a call in the sent log, for the next `save`. Return whether it is on record."""
         with self._database.lock:
             unsaved = self._unsaved
             if self._journal.failing_since or self.failing_since or not self._database.is_open:
