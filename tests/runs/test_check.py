@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.bench import received
+from workbench.runs.script.guest_queries import GuestQueries
 
 START = "from servers import mock\nawait mock.append(item='first')\n"
 
@@ -72,3 +73,16 @@ async def test_an_unknown_id_only_warns(bench):
 async def test_checking_as_you_type_starts_no_server(bench):
     assert await bench.check(START + "await mock.ordrs()", connect=False) == []
     assert bench.servers.state("mock").status == "idle"
+
+
+async def test_only_a_tool_that_the_check_did_not_see_needs_a_query(bench, monkeypatch):
+    asked, answer = [], GuestQueries.answer
+
+    def spy(self, topic, details):
+        asked.append((topic, details.get("name")))
+        return answer(self, topic, details)
+
+    monkeypatch.setattr(GuestQueries, "answer", spy)
+    record = await bench.run(f"{START}mock.append.__doc__, await getattr(mock, 'it' + 'ems')()")
+    assert record.value == ["Add an item to the list.", ["first"]]
+    assert asked == [("check", None), ("function", "items")]

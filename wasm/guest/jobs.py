@@ -23,6 +23,7 @@ from guest import (
     inspecting,
     lazy_workspace,
     line_tracker,
+    modules,
     seeded_random,
     stdout,
 )
@@ -30,7 +31,6 @@ from guest.clock import clock
 from guest.compiling import Program, compile_script
 from guest.debugger import debugger
 from guest.loop import Loop
-from guest.modules import Finder
 from guest.placeholders import find_misuse, restore
 from guest.requests import requests
 from guest.static_analysis import find_uses
@@ -52,7 +52,7 @@ _main = sys.modules["__main__"] = ModuleType("__main__")
 _sandbox = sys.modules["sandbox"] = ModuleType("sandbox")
 vars(_main).update(api.BOUND)
 vars(_sandbox).update(api.IMPORTABLE, __all__=api.STAR_NAMES)
-sys.meta_path.insert(0, Finder())
+sys.meta_path.insert(0, modules.Finder())
 tempfile.tempdir = "/tmp"
 
 _loop = Loop()  # One for the instance, so that REPL entries can share its objects.
@@ -132,8 +132,12 @@ def _do_job(job: CheckJob | RunJob) -> JobResult:
     program, uses = compiled
     if job["op"] == "check":
         return {"op": "result", "status": "ok", "uses": uses}
-    if uses and job["check"] and not channel.query(Queries.check, uses=uses):
-        return {"op": "result", "status": "rejected"}
+    modules.checked = {}
+    if uses and job["check"]:
+        checked = channel.query(Queries.check, uses=uses)
+        if not checked["passed"]:
+            return {"op": "result", "status": "rejected"}
+        modules.checked = checked["functions"]
     if job.get("lazy_workspace"):
         lazy_workspace.begin()
     _start_run(job)

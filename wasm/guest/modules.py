@@ -14,6 +14,7 @@ from guest.calls import ToolError, request
 from guest.placeholders import restore
 from workbench.sandbox.protocol import Call, FunctionLookup, Lookup, Queries, SkillLookup
 
+checked: dict[str, dict[str, FunctionLookup]] = {}  # What the current job's check has looked up.
 _loading: list[str] = []
 
 
@@ -38,7 +39,8 @@ class _Server(ModuleType):
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
         module = self.__name__.removeprefix("servers.")
-        lookup = channel.query(Queries.function, module=module, name=name)
+        lookup = checked.get(module, {}).get(name)
+        lookup = lookup or channel.query(Queries.function, module=module, name=name)
         if "error" in lookup:
             raise _MissingToolError(lookup["error"])
         function = _tool(module, name, lookup)
@@ -79,7 +81,8 @@ class Finder:
         if package not in ("servers", "skills") or "." in inner:
             return None
         topic = Queries.server if package == "servers" else Queries.skill
-        lookup: Lookup = channel.query(topic, module=inner) if inner else {}
+        is_known = not inner or (package == "servers" and inner in checked)
+        lookup: Lookup = {} if is_known else channel.query(topic, module=inner)
         if "error" in lookup:
             raise ImportError(lookup["error"])
         loader: Any = self

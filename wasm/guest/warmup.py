@@ -32,6 +32,7 @@ _JOB: RunJob = {
     "start_time_ns": 0,
     "stop_conditions": None,
 }
+_VALUE = {"passed": True, "functions": {"a": {"c": {"id": ""}}}}
 
 
 class _FakeHost:
@@ -43,7 +44,7 @@ class _FakeHost:
     def send(self, text: str) -> None:
         message = json.loads(text)
         op = "reply" if message["op"] == "query" else "answer"
-        self._outbox.append({"op": op, "id": message["id"], "value": {"id": ""}})
+        self._outbox.append({"op": op, "id": message["id"], "value": _VALUE})
 
     def receive(self, timeout: float) -> str:
         return marshal.dumps(self._outbox.popleft()).decode("latin-1")

@@ -133,13 +133,19 @@ class SkillLookup(Lookup, total=False):
     values: dict[str, RealValue]  # Of the placeholders in the source.
 
 
+class Checked(TypedDict):
+    passed: bool
+    # Those that the script names, by module and name. It spares the guest a query for each.
+    functions: dict[str, dict[str, FunctionLookup]]
+
+
 class Queries(Protocol):
     """The queries: a method's name is the topic, and its keywords are the details.
 
     Recorded replies are keyed by the topic and the details in this order, so neither may change.
     """
 
-    async def check(self, *, uses: list[Use]) -> bool: ...
+    async def check(self, *, uses: list[Use]) -> Checked: ...
     async def servers(self) -> list[str]: ...
     async def server(self, *, module: str) -> Lookup: ...
     async def functions(self, *, module: str) -> list[str]: ...

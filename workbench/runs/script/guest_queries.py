@@ -13,7 +13,7 @@ from workbench.runs.active.state import RunState
 from workbench.runs.model.problem import Problem, Severity
 from workbench.runs.script.check import Checker
 from workbench.sandbox.instance import Instance
-from workbench.sandbox.protocol import FunctionLookup, Lookup, Queries, SkillLookup, Use
+from workbench.sandbox.protocol import Checked, FunctionLookup, Lookup, Queries, SkillLookup, Use
 from workbench.text import Json
 from workbench.threads import in_thread
 
@@ -53,7 +53,7 @@ class GuestQueries(Queries):
             with self._run.stopwatch.held():
                 await self._registry.ensure_listed(servers, fresh=fresh)
 
-    async def check(self, uses: list[Use]) -> bool:
+    async def check(self, uses: list[Use]) -> Checked:
         checker = Checker(self._registry, self._agent, self._run.request.skills)
         with self._run.stopwatch.held():
             problems = await checker.problems(uses, connect=True)
@@ -61,7 +61,19 @@ class GuestQueries(Queries):
         warnings = [problem for problem in problems if problem not in self.errors]
         for warning in warnings[:_MAX_WARNINGS]:
             self._run.note(f"Warning: {warning}")
-        return not self.errors
+        return {"passed": not self.errors, "functions": self._functions_in(uses)}
+
+    def _functions_in(self, uses: list[Use]) -> dict[str, dict[str, FunctionLookup]]:
+        found: dict[str, dict[str, FunctionLookup]] = {}
+        for use in uses:
+            if "function" in use and (lookup := self._listed(use["module"], use["function"])):
+                found.setdefault(use["module"], {})[use["function"]] = lookup
+        return found
+
+    def _listed(self, module: str, name: str) -> FunctionLookup | None:
+        catalog = self._catalog
+        tool = catalog.functions(catalog.server_of(module) or "").get(name)
+        return {"id": tool.id, "doc": tool.description} if tool else None
 
     async def servers(self) -> list[str]:
         return list(self._catalog.modules)
@@ -80,12 +92,11 @@ class GuestQueries(Queries):
         server = self._catalog.server_of(module)
         if server and name not in self._catalog.functions(server):
             await self._list([server], fresh=True)
-        catalog = self._catalog
-        if tool := catalog.functions(server or "").get(name):
-            return {"id": tool.id, "doc": tool.description}
+        if lookup := self._listed(module, name):
+            return lookup
         if self._offline or server is None or not self._registry.is_listed(server):
             return {"id": f"{server or module}__{name}"}  # The call will say what is wrong.
-        return {"error": no_function(catalog, module, name)}
+        return {"error": no_function(self._catalog, module, name)}
 
     async def skills(self) -> list[str]:
         return self._registry.skills.modules(agent=self._agent)
