@@ -21,4 +21,5 @@ snapshot.seal()
 
 class WitWorld(wit_world.WitWorld):
     boot = staticmethod(jobs.boot)
+    warm_up = staticmethod(jobs.warm_up)
     run = staticmethod(jobs.run)

@@ -12,7 +12,7 @@ from tests.sandbox.processes import children, held_resources, is_gone
 from tests.support.bench import flags, mock_options, until
 from workbench.project.folders import user_cache
 from workbench.runs.model.request import RunRequest
-from workbench.sandbox.instance import InstanceConfig
+from workbench.sandbox.instance import Instance, InstanceConfig
 from workbench.sandbox.pool import WorkerPool
 from workbench.sandbox.runtime import SandboxError
 
@@ -47,6 +47,34 @@ async def test_runs_in_turn_share_two_workers_at_most_and_closing_leaves_nothing
     await bench.close()
     assert children(os.getpid()) == []
     assert list((user_cache() / "scratch").iterdir()) == []
+
+
+@pytest.mark.parametrize("warm_first", [True, False])
+async def test_only_an_idle_worker_warms_up_and_a_replay_is_exact_either_way(
+    bench, monkeypatch, warm_first
+):
+    warmed, prepare = {}, Instance.prepare
+
+    def spy(self, config, *, warm_up=False):
+        warmed[self] = warm_up
+        prepare(self, config, warm_up=warm_up)
+
+    async def run_in_spare(request, *, warm):
+        monkeypatch.setattr("workbench.sandbox.pool._SPARE_SECONDS", 0 if warm else 600)
+        for _ in range(2):
+            await bench.run(request)
+            await until(lambda: all(instance.config for instance in bench._workers._all))
+        assert set(warmed.values()) == {warm}
+        return await bench.run(request)
+
+    monkeypatch.setattr(Instance, "prepare", spy)
+    monkeypatch.setattr(WorkerPool, "_add_worker", lambda *_: asyncio.sleep(0))
+    code = """import asyncio
+calls = [call_tool('mock__sleep', {'seconds': 0.05}), call_tool('mock__echo', {'n': 1})]
+[await call for call in asyncio.as_completed(calls)]"""
+    first = await run_in_spare(RunRequest(code), warm=warm_first)
+    again = await run_in_spare(bench.replay(first.id), warm=not warm_first)
+    assert (again.status, again.value, again.notes) == ("ok", first.value, ())
 
 
 async def test_closing_the_pool_leaves_no_process_thread_or_open_file():

@@ -72,6 +72,9 @@ def boot() -> None:
     sys.argv = ["script"]
     stdout.start()
     files.wrote = False
+
+
+def warm_up() -> None:
     run_sample_job(run)
 
 

@@ -11,6 +11,8 @@ from guest.channel import FOREVER
 from guest.clock import clock
 from workbench.sandbox.protocol import MAX_CLOCK_READINGS, Answer, Call, Query, Tape
 
+_FIRST_ID = 42  # Stored recordings hold ids that start here.
+
 
 @dataclass
 class Pending:
@@ -35,9 +37,12 @@ class Requests:
     """Delivers answers only in a turn of the event loop, so a turn's number fixes the timing."""
 
     def __init__(self) -> None:
-        self._ids = itertools.count()
         self.pending: dict[int, Pending] = {}
+        self.reset_ids()
         self.start(None, replaying=False)
+
+    def reset_ids(self) -> None:
+        self._ids = itertools.count(_FIRST_ID)
 
     def start(self, tape: Tape | None, *, replaying: bool) -> None:
         self._replaying = replaying

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from guest import channel, frames, line_tracker
+from guest.requests import requests
 from workbench.sandbox.protocol import RunJob
 
-# Recordings hold request ids, which go on from these: keep the number of calls and of warm-up runs.
 _SCRIPT = """\
 from servers import a
 for n in range(2):
@@ -63,3 +63,4 @@ def run_sample_job(run_job: Callable[[], str]) -> None:
         del namespace[name]
     del sys.modules["servers"], sys.modules["servers.a"]
     frames.forget(frames.script)
+    requests.reset_ids()

@@ -125,8 +125,11 @@ class Instance:
     def workspace(self) -> Path:
         return (self.config and self.config.workspace) or self._folder / "workspace"
 
-    def prepare(self, config: InstanceConfig) -> None:
-        """Discard the guest and its files, and make a fresh one."""
+    def prepare(self, config: InstanceConfig, *, warm_up: bool = False) -> None:
+        """Discard the guest and its files, and make a fresh one.
+
+        Warming it up takes twice the time that it then saves its job, so it is for idle moments.
+        """
         self._close_stdout()
         previous, self.config, self.reserved_for = self._folder, config, None
         try:
@@ -162,6 +165,7 @@ class Instance:
             "env": list(config.env),
             "mounts": [(str(path), name, writable) for path, name, writable in mounts],
             "stdout": str(self._folder / "stdout"),
+            "warm_up": warm_up,
             "inbox": str(self.root / ".inbox"),
         }
         self._write(_pack(FrameKind.PREPARE, settings))

@@ -39,6 +39,7 @@ class WorkerPool:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._build: asyncio.Task[Runtime] | None = None
         self._expiry: asyncio.TimerHandle | None = None
+        self._jobs_follow_closely = False
         self._closed = False
 
     async def ready(self, native: tuple[Path, ...] = ()) -> Runtime:
@@ -110,7 +111,7 @@ class WorkerPool:
     def _make_spare(self, instance: Instance, config: InstanceConfig) -> None:
         if instance in self._idle and instance.config is None:
             try:
-                instance.prepare(config)
+                instance.prepare(config, warm_up=not self._jobs_follow_closely)
             except StorageError:
                 self._drop(instance)
 
@@ -136,8 +137,8 @@ class WorkerPool:
         usable = [idle for idle in usable if idle.reserved_for is not None] or usable
         matching = [idle for idle in usable if idle.config == config]
         instance = _next_in_turn(matching) if matching else usable[-1]
-        too_soon = time.monotonic() - self._idle.pop(instance) < _SPARE_SECONDS
-        if too_soon and len(self._all) == 1:
+        self._jobs_follow_closely = time.monotonic() - self._idle.pop(instance) < _SPARE_SECONDS
+        if self._jobs_follow_closely and len(self._all) == 1:
             self._spawn(self._add_worker(config))
         return instance
 

@@ -149,6 +149,8 @@ class Worker:
             store.set_wasi(wasi)
             self._instance = self._linker.instantiate(store, self._component)
             self._call("boot")
+            if config["warm_up"]:
+                self._call("warm-up")
             self._failure = ""
         except (wasmtime.WasmtimeError, wasmtime.Trap) as error:
             self._failure = str(error)
