@@ -75,6 +75,8 @@ calls = [call_tool('mock__sleep', {'seconds': 0.05}), call_tool('mock__echo', {'
     first = await run_in_spare(RunRequest(code), warm=warm_first)
     again = await run_in_spare(bench.replay(first.id), warm=not warm_first)
     assert (again.status, again.value, again.notes) == ("ok", first.value, ())
+    answered = bench._journal.recording(first.id).tape["calls"]
+    assert sorted(request_id for _, request_id, _ in answered) == [42, 43]  # As released.
 
 
 async def test_closing_the_pool_leaves_no_process_thread_or_open_file():
