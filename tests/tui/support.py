@@ -75,6 +75,14 @@ class Driver:
         *above, line = self.screen[: self.screen.rindex(text)].split("\n")
         return cell_len(line), len(above)
 
+    async def click(self, text):
+        """Click a text once it has stopped moving. A new layout comes a frame after new text."""
+        before = None
+        while before != (cell := self.cell_of(text)):
+            before = cell
+            await self.pilot.pause(0.05)
+        await self.pilot.click(offset=cell)
+
     async def drag(self, first, last):
         """With the mouse, from the start of one text to the end of another."""
         start, (column, row) = self.cell_of(first), self.cell_of(last)

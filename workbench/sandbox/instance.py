@@ -128,7 +128,7 @@ class Instance:
     def prepare(self, config: InstanceConfig, *, warm_up: bool = False) -> None:
         """Discard the guest and its files, and make a fresh one.
 
-        Warming it up takes twice the time that it then saves its job, so it is for idle moments.
+        Warming it up takes more time than it then saves its job, so it is for idle moments.
         """
         self._close_stdout()
         previous, self.config, self.reserved_for = self._folder, config, None

@@ -145,9 +145,7 @@ async def test_what_the_agent_saw_stands_beside_the_real_thing(project):
     async with watching(project) as (app, agent):
         await agent.run("from servers import mock\n(await mock.people(count=1))[0]['email']")
         await app.sees("· ok")
-        tab = app.screen.index("Agent saw")
-        before = app.screen[:tab].split("\n")
-        await app.pilot.click(offset=(len(before[-1]), len(before) - 1))
+        await app.click("Agent saw")
         await app.until(
             lambda: any("[EMAIL_1]" in it and "user0@" in it for it in app.screen.split("\n"))
         )

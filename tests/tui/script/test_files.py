@@ -160,7 +160,7 @@ async def test_open_scripts_come_back_in_their_order_and_are_chosen_by_a_click(p
         await app.sees("1  #2")
     async with running(options) as app:
         await app.sees("script.py · untitled * · untitled 2 *", "1  #2")
-        await app.pilot.click(offset=app.cell_of("script.py"))
+        await app.click("script.py")
         await app.sees("# first")
 
 

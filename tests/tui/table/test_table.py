@@ -94,7 +94,7 @@ async def test_a_cell_is_copied_whole_and_a_selection_for_a_spreadsheet(project)
         ):
             await app.press(*keys)
             await app.until(lambda copied=copied: app.app.clipboard == copied)
-        await app.pilot.click(offset=app.cell_of(" b "))
+        await app.click(" b ")
         await app.sees("b ▲")
 
 

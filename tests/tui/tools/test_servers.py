@@ -20,7 +20,6 @@ from workbench.servers.output.wire import WireMessage
 from workbench.tui.tools.arguments_form import Argument, ArgumentsForm
 
 SECRET = "ghp_abcdefghijklmnop1234"
-SCROLLBAR = r"(?m).(?=│$)"  # Its column. It is drawn a frame after the text.
 
 
 def empty(project, **more):
@@ -50,7 +49,7 @@ async def test_with_no_server_the_agents_servers_are_offered(project, home, snap
     async with empty(project, size=size) as app:
         await app.press("f2")
         await app.sees("I imports those of your agents: crm", "W Wire")
-        assert_snapshot(snapshot, app, hide=SCROLLBAR)
+        assert_snapshot(snapshot, app)
         await app.press("I")
         await app.sees("Import 1 server?", "crm (cursor): runs")
         await app.press("y")
@@ -72,7 +71,7 @@ async def test_a_pasted_snippet_is_previewed(project, snapshot, size):
         entry = {"url": "http://127.0.0.1:1/mcp", "headers": {"Authorization": f"Bearer {SECRET}"}}
         await paste(app, json.dumps({"mcpServers": {"[b]issues": entry}}))
         await app.sees("It connects to", "Authorization=[secret]", "Headers", "No server is")
-        assert_snapshot(snapshot, app, hide=SCROLLBAR)
+        assert_snapshot(snapshot, app)
     assert not (project.root / ".mcp.json").exists()
 
 
@@ -130,7 +129,7 @@ async def test_a_server_shows_all_that_it_offers(project, snapshot, size):
         await app.sees("1 template", "write(to)", "servers 1/1 ok", "1 server, 7 tools")
         await app.sees("7 tools, 1 prompt, 1 resource,", "a Allow")  # Laid out, with its footer.
         assert INSTRUCTIONS in app.app.view.about.text
-        assert_snapshot(snapshot, app, hide=SCROLLBAR)
+        assert_snapshot(snapshot, app)
 
 
 async def test_a_prompt_and_a_template_are_completed_by_the_server(project, snapshot):
@@ -143,7 +142,7 @@ async def test_a_prompt_and_a_template_are_completed_by_the_server(project, snap
         await app.sees("suggestions", f"   {EMAIL}")
         await app.press("enter")
         await app.sees("to needs a value")
-        assert_snapshot(snapshot, app, hide=SCROLLBAR)
+        assert_snapshot(snapshot, app)
         await app.press("down", "enter", "enter")
         await app.sees("write: 1 message", f"Write to {EMAIL}, who is known.")
         await app.press("escape")
@@ -209,7 +208,7 @@ async def test_the_wire_looks_as_stored(project, snapshot, size):
             fields = vars(WireMessage.of(event, "codex 4711"))
             await app.bridge.ask(app.app.view._wire._receive, "host", number, fields)
         await app.sees("5 rows", "error", "received at")
-        assert_snapshot(snapshot, app, hide=SCROLLBAR)
+        assert_snapshot(snapshot, app)
 
 
 async def test_the_wire_shows_an_agent_s_calls(project):
@@ -253,7 +252,7 @@ async def test_a_save_restarts_it_and_shows_the_change_and_the_skill_that_it_bre
         app.app.clear_notifications()
         await app.sees("servers 1/1 ok", "─ notes ─", "state    ready", "1 server, 2 tools")
         await app.loses("Restarted notes")
-        assert_snapshot(snapshot, app, hide=SCROLLBAR)
+        assert_snapshot(snapshot, app)
         (project.root / "notes" / "server.py").write_text("def broken(:\n")
         await app.sees("SyntaxError", "r starts it again")
         await app.press("R")
